@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::{each, metadata};
+use crate::{cargo, each, metadata, release_binary};
 
 #[derive(clap::Args)]
 pub(crate) struct Bench {
@@ -14,6 +14,9 @@ pub(crate) struct Bench {
     /// An unpacked Linux source tree, for the figures that need a large one [env: LINUX_TREE]
     #[arg(long, value_name = "DIR")]
     tree: Option<PathBuf>,
+    /// Measure this binary instead of a fresh release build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
 }
 
 impl Bench {
@@ -39,8 +42,13 @@ impl Bench {
             .filter(|name| self.names.is_empty() || self.names.iter().any(|wanted| wanted == name))
         {
             println!("\n## {name}\n");
+            if name == "agent" {
+                let binary = self.binary.clone().map_or_else(|| release_binary(sh), Ok)?;
+                sh.set_var("AGENT_BINARY", std::path::absolute(binary)?);
+            }
             // The whole workspace, so that all benchmarks share one build of the dependencies.
-            cmd!(sh, "cargo bench --quiet --locked --workspace --bench {name}").quiet().run()?;
+            let bench = "bench --quiet --locked --workspace --profile profiling --bench";
+            cargo(sh, bench).arg(name).quiet().run()?;
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Everything that a machine can check without running the code.
 
 use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::{each, edges, metadata};
+use crate::{cargo, each, edges, metadata};
 
 #[derive(clap::Args)]
 pub(crate) struct Lint {
@@ -17,15 +17,15 @@ impl Lint {
         let metadata = metadata(sh)?;
         let faults = edges::faults(&metadata);
         ensure!(faults.is_empty(), "see docs/architecture.md:\n{}", faults.join("\n"));
-        cmd!(sh, "cargo fmt --all --check").run()?;
-        cmd!(sh, "cargo clippy --workspace --all-targets --all-features --locked -- -D warnings")
+        cargo(sh, "fmt --all --check").run()?;
+        cargo(sh, "clippy --workspace --all-targets --all-features --locked -- -D warnings")
             .run()?;
-        cmd!(sh, "cargo doc --workspace --no-deps --all-features --locked")
+        cargo(sh, "doc --workspace --no-deps --all-features --locked")
             .env("RUSTDOCFLAGS", "-D warnings")
             .run()?;
         if self.alone {
             for name in each(&metadata["packages"]).filter_map(|package| package["name"].as_str()) {
-                cmd!(sh, "cargo clippy --package {name} --locked -- -D warnings").run()?;
+                cargo(sh, &format!("clippy --package {name} --locked -- -D warnings")).run()?;
             }
         }
         Ok(())

@@ -11,10 +11,10 @@ mod screenshot;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use serde_json::Value;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell};
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -40,7 +40,7 @@ fn main() -> Result<()> {
     sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     match Task::parse() {
         Task::Lint(lint) => lint.run(&sh),
-        Task::Test => Ok(cmd!(sh, "cargo test --workspace --locked").run()?),
+        Task::Test => Ok(cargo(&sh, "test --workspace --locked").run()?),
         Task::Bench(bench) => bench.run(&sh),
         Task::Live(live) => live.run(&sh),
         Task::Interop(interop) => interop.run(&sh),
@@ -49,11 +49,32 @@ fn main() -> Result<()> {
     }
 }
 
+/// Cargo, without the variables that describe this package. Some build scripts watch those, and
+/// would have everything above them rebuilt.
+fn cargo<'a>(sh: &'a Shell, arguments: &str) -> Cmd<'a> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names
+        .filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+        .fold(sh.cmd("cargo").args(arguments.split(' ')), Cmd::env_remove)
+}
+
+/// The binary that was `given`, or else a fresh debug build.
+fn binary(sh: &Shell, given: Option<PathBuf>) -> Result<PathBuf> {
+    if let Some(path) = given {
+        return path.canonicalize().with_context(|| format!("cannot use {}", path.display()));
+    }
+    cargo(sh, "build --locked --bin agent").run()?;
+    Ok(target_folder(sh)?.join("debug/agent"))
+}
+
+fn release_binary(sh: &Shell) -> Result<PathBuf> {
+    cargo(sh, "build --release --locked --bin agent").run()?;
+    Ok(target_folder(sh)?.join("release/agent"))
+}
+
 /// What Cargo knows of the workspace's own packages.
 fn metadata(sh: &Shell) -> Result<Value> {
-    Ok(serde_json::from_str(
-        &cmd!(sh, "cargo metadata --format-version 1 --no-deps").quiet().read()?,
-    )?)
+    Ok(serde_json::from_str(&cargo(sh, "metadata --format-version 1 --no-deps").quiet().read()?)?)
 }
 
 fn target_folder(sh: &Shell) -> Result<PathBuf> {

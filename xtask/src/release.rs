@@ -17,9 +17,7 @@ pub(crate) struct Release;
 
 impl Release {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        cmd!(sh, "cargo build --release --locked --package agentry").run()?;
-        let target = target_folder(sh)?;
-        let (binary, dist) = (target.join("release/agent"), target.join("dist"));
+        let (binary, dist) = (crate::release_binary(sh)?, target_folder(sh)?.join("dist"));
         let platform = cmd!(sh, "rustc --print host-tuple").read()?;
         let name = format!("agent-{}-{platform}", env!("CARGO_PKG_VERSION"));
         let folder = dist.join(&name);

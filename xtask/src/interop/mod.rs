@@ -6,7 +6,7 @@ mod mcp;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
@@ -14,7 +14,7 @@ use xshell::{Shell, cmd};
 pub(crate) struct Interop {
     /// Check this binary, and build none
     #[arg(long, value_name = "PATH")]
-    agent: Option<PathBuf>,
+    binary: Option<PathBuf>,
 }
 
 /// What every check works with.
@@ -29,13 +29,7 @@ struct Stage {
 impl Interop {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
         let target = crate::target_folder(sh)?;
-        let agent = match self.agent {
-            Some(agent) => agent.canonicalize().context("there is no such binary")?,
-            None => {
-                cmd!(sh, "cargo build --locked --bin agent").run()?;
-                target.join("debug/agent")
-            }
-        };
+        let agent = crate::binary(sh, self.binary)?;
         let stage = Stage {
             agent,
             peers: sh.create_dir(target.join("interop"))?,

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 use self::lab::{Lab, MODEL};
 
@@ -32,13 +32,7 @@ pub(crate) struct Live {
 
 impl Live {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let agent = match self.binary {
-            Some(binary) => binary.canonicalize()?,
-            None => {
-                cmd!(sh, "cargo build --locked --bin agent").run()?;
-                crate::target_folder(sh)?.join("debug/agent")
-            }
-        };
+        let agent = crate::binary(sh, self.binary)?;
         check_all(&agent, &self.only)
     }
 }

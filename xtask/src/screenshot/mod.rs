@@ -9,7 +9,7 @@ use std::{env, fs};
 use agentry_testkit::{Server, Terminal, Turn};
 use anyhow::Result;
 use serde_json::json;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 const MANIFEST: &str = "[package]\nname = \"windows\"\nedition = \"2024\"\n\n[workspace]\n";
 const LIBRARY: &str = "\
@@ -34,13 +34,7 @@ pub(crate) struct Screenshot {
 
 impl Screenshot {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let agent = match self.binary {
-            Some(path) => path.canonicalize()?,
-            None => {
-                cmd!(sh, "cargo build --locked --bin agent").run()?;
-                crate::target_folder(sh)?.join("debug/agent")
-            }
-        };
+        let agent = crate::binary(sh, self.binary)?;
         Ok(sh.write_file("docs/screenshot.svg", take(&agent)?)?)
     }
 }
