@@ -6,10 +6,12 @@
 #![allow(clippy::print_stdout, reason = "a benchmark prints its figures")]
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use agentry_testkit::{Server, Turn};
@@ -17,12 +19,17 @@ use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const AGENT: &str = env!("CARGO_BIN_EXE_agent");
+/// `AGENT_BINARY`, or else the one that was built with this benchmark.
+static AGENT: LazyLock<OsString> = LazyLock::new(|| {
+    std::env::var_os("AGENT_BINARY").unwrap_or_else(|| env!("CARGO_BIN_EXE_agent").into())
+});
 
 /// The agent at the moment that one of its own requests arrived. Its children's are left out.
 #[derive(Clone, Copy)]
 struct Sample {
     since_launch: Duration,
+    /// The processor time of its main thread, which builds every request.
+    busy: Duration,
     resident_mib: f64,
     peak_mib: f64,
     descriptors: usize,
@@ -41,7 +48,8 @@ fn main() -> Result<()> {
     }
     long_session(small)?;
     explorers(small)?;
-    println!("| Installed size | {:.1} MiB | |", fs::metadata(AGENT)?.len() as f64 / 1_048_576.0);
+    throttled_explorers(small)?;
+    println!("| Installed size | {:.1} MiB | |", fs::metadata(&*AGENT)?.len() as f64 / 1_048_576.0);
     Ok(())
 }
 
@@ -95,35 +103,49 @@ fn long_session(folder: &Path) -> Result<()> {
         late / early
     );
 
-    let gaps = gaps(&run(folder, &["--context-window", "1000000"], steps(1_000, read))?);
-    let (early, late) = (median(gaps[90..110].to_vec()), median(gaps[980..].to_vec()));
+    let sizes = Arc::new(Mutex::new(Vec::new()));
+    let (sent, script) = (sizes.clone(), steps(1_000, read));
+    let samples = run(folder, &["--context-window", "1000000"], move |step, request| {
+        if matches!(step, Some(100 | 1_000)) {
+            lock(&sent).push(request.to_string().len() as f64);
+        }
+        script(step, request)
+    })?;
+    // At this size the server's parsing takes longer than the agent's own work, so it is left out.
+    let own =
+        |last: usize| (samples[last].busy - samples[last - 20].busy).as_secs_f64() * 1e3 / 20.0;
+    let (early, late, sizes) = (own(110), own(1_000), lock(&sizes));
     println!(
-        "| Step 1,000, with ten times the history | {late:.1} ms | {:.1}× step 100 |",
-        late / early
+        "| Processor time of step 1,000 | {late:.1} ms | {:.1}× step 100, for {:.1}× the bytes |",
+        late / early,
+        sizes[1] / sizes[0]
     );
     Ok(())
 }
 
+fn thousand_explorers() -> Turn {
+    Turn::calls((0..1_000).map(|n| {
+        ("spawn_subagent", json!({"type": "explorer", "task": format!("f{}.txt", n % 100)}))
+    }))
+}
+
+/// An explorer searches, reads and reports.
+fn explore(request: &Value) -> Turn {
+    match request["messages"].as_array().map_or(0, Vec::len) / 2 {
+        1 => Turn::call("grep_file", json!({"pattern": "file 7"})),
+        2 => Turn::call("file_read", json!({"path": request["messages"][1]["content"]})),
+        _ => Turn::say("found it"),
+    }
+}
+
 fn explorers(folder: &Path) -> Result<()> {
     const REPLY: Duration = Duration::from_secs(1);
-    let spawn = || {
-        Turn::calls((0..1_000).map(|n| {
-            ("spawn_subagent", json!({"type": "explorer", "task": format!("f{}.txt", n % 100)}))
-        }))
-    };
-    let samples = run(folder, &["--context-window", "1000000"], move |step, request| {
-        let task = &request["messages"][1]["content"];
-        match (step, request["messages"].as_array().map_or(0, Vec::len) / 2) {
-            (Some(0 | 2), _) => spawn(),
-            // A pause in which idle connections and threads can go.
-            (Some(1 | 3), _) => {
-                Turn::call("list_dir", json!({"max_depth": step})).after(15 * REPLY)
-            }
-            (Some(_), _) => Turn::say("done"),
-            (None, 1) => Turn::call("grep_file", json!({"pattern": "file 7"})).after(REPLY),
-            (None, 2) => Turn::call("file_read", json!({"path": task})).after(REPLY),
-            (None, _) => Turn::say("found it").after(REPLY),
-        }
+    let samples = run(folder, &["--context-window", "1000000"], |step, request| match step {
+        Some(0 | 2) => thousand_explorers(),
+        // A pause in which idle threads can go.
+        Some(1 | 3) => Turn::call("list_dir", json!({"max_depth": step})).after(8 * REPLY),
+        Some(_) => Turn::say("done"),
+        None => explore(request).after(REPLY),
     })?;
     let [before, done, rested, _, again] = samples[..] else {
         return Err("the explorers' parent stopped early".into());
@@ -142,6 +164,37 @@ fn explorers(folder: &Path) -> Result<()> {
         rested.resident_mib, again.resident_mib
     );
     println!("| Descriptors after them | {} | {} before |", rested.descriptors, before.descriptors);
+    Ok(())
+}
+
+/// The same explorers, and a provider that answers 429 to all but 200 requests at a time.
+fn throttled_explorers(folder: &Path) -> Result<()> {
+    const ADMITTED: usize = 200;
+    const REPLY: Duration = Duration::from_millis(500);
+    static IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
+    static REFUSED: AtomicUsize = AtomicUsize::new(0);
+    let samples = run(folder, &["--context-window", "1000000"], |step, request| match step {
+        Some(0) => thousand_explorers(),
+        Some(_) => Turn::say("done"),
+        None if IN_FLIGHT
+            .fetch_update(Relaxed, Relaxed, |n| (n < ADMITTED).then_some(n + 1))
+            .is_ok() =>
+        {
+            std::thread::sleep(REPLY);
+            IN_FLIGHT.fetch_sub(1, Relaxed);
+            explore(request)
+        }
+        None => {
+            REFUSED.fetch_add(1, Relaxed);
+            Turn::error(429, "slow down")
+        }
+    })?;
+    let took = median(gaps(&samples)) / 1e3;
+    println!(
+        "| 1,000 explorers, {ADMITTED} admitted at a time | {took:.1} s | {:.2}× the ideal; {} refusals, no failure |",
+        took / (3_000 / ADMITTED) as f64 / REPLY.as_secs_f64(),
+        REFUSED.load(Relaxed)
+    );
     Ok(())
 }
 
@@ -164,13 +217,13 @@ fn run(
         if request["messages"][1]["content"] != TASK || request["tool_choice"] == "none" {
             return script(None, request);
         }
-        let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = lock(&seen);
         seen.push(sample(*watched.wait()));
         script(Some(seen.len() - 1), request)
     });
     let server = server.forgetful();
     let home = tempfile::tempdir()?;
-    let mut command = Command::new(AGENT);
+    let mut command = Command::new(&*AGENT);
     command.args([
         "-p",
         TASK,
@@ -213,7 +266,7 @@ fn run(
     {
         return Err(format!("{status}: {fault}").into());
     }
-    Ok(std::mem::take(&mut *samples.lock().unwrap_or_else(PoisonError::into_inner)))
+    Ok(std::mem::take(&mut *lock(&samples)))
 }
 
 fn sample((process, launched): (u32, Instant)) -> Sample {
@@ -226,7 +279,9 @@ fn sample((process, launched): (u32, Instant)) -> Sample {
         kib.unwrap_or(f64::NAN) / 1_024.0
     };
     let descriptors = fs::read_dir(format!("/proc/{process}/fd")).map_or(0, Iterator::count);
-    Sample { since_launch, resident_mib: mib("VmRSS:"), peak_mib: mib("VmHWM:"), descriptors }
+    let schedule = fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
+    let busy = Duration::from_nanos(schedule.split(' ').flat_map(str::parse).next().unwrap_or(0));
+    Sample { since_launch, busy, resident_mib: mib("VmRSS:"), peak_mib: mib("VmHWM:"), descriptors }
 }
 
 fn gaps(samples: &[Sample]) -> Vec<Duration> {
@@ -237,4 +292,8 @@ fn gaps(samples: &[Sample]) -> Vec<Duration> {
 fn median(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times.get(times.len() / 2).map_or(f64::NAN, |time| time.as_secs_f64() * 1e3)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
