@@ -18,6 +18,7 @@ mod trust;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -28,6 +29,8 @@ use crate::exit::{Exit, Failure};
 const OPEN_FILES: u64 = 8_192;
 /// More would only cost memory: the work on these threads is bound by the disk or the processor.
 const BLOCKING_THREADS: usize = 32;
+/// A thread ends after this long without work, and the memory of that work goes back to the OS.
+const IDLE: Duration = Duration::from_secs(3);
 
 fn main() -> ExitCode {
     agentry_sandbox::conceal_variables(|name| name.contains("KEY") || name.contains("TOKEN"));
@@ -36,6 +39,8 @@ fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(BLOCKING_THREADS)
+        .thread_keep_alive(IDLE)
+        .on_thread_stop(agentry_sandbox::release_free_memory)
         .build();
     let ended = runtime.map_err(Failure::from).and_then(|runtime| {
         let ended = runtime.block_on(run(cli));

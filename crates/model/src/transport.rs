@@ -156,7 +156,7 @@ pub(crate) async fn http_client(url: &Url, redirects: Policy) -> Result<reqwest:
         .user_agent(concat!("agentry/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
         .connect_timeout(Duration::from_secs(6))
-        .pool_max_idle_per_host(16);
+        .pool_max_idle_per_host(2);
     let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     let built = if url.scheme() == "http" {
         builder.tls_certs_only([]).build().map_err(|error| cause(&error))

@@ -25,3 +25,4 @@ pub use conceal::conceal_variables;
 pub use profile::Profile;
 pub use sandbox::Sandbox;
 pub use support::{Guarantee, Mechanism, Promise, Support, is_available};
+pub use sys::release_free_memory;

@@ -7,6 +7,15 @@ use std::{io, mem, ptr};
 
 use libc::{pid_t, sigset_t};
 
+/// Gives the OS the heap's free pages. glibc keeps them otherwise, after any burst of work.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches only free memory.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Turns a C call's -1 into its error. Fork-safe.
 pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
     if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
