@@ -45,9 +45,9 @@ impl Calls {
         event: EventKind,
     ) -> Option<SessionUpdate> {
         match event {
-            EventKind::CallStarted { call, kind, summary, .. } => {
+            EventKind::CallStarted { call, kind, summary, paths, .. } => {
                 let key = (agent, call);
-                let fields = self.heading(&key, kind, &summary)?;
+                let fields = self.heading(&key, kind, &summary, &paths)?;
                 Some(self.update(key, fields.status(ToolCallStatus::InProgress)))
             }
             EventKind::CallOutput { call, text } => {
@@ -59,10 +59,18 @@ impl Calls {
                 Some(self.update(key, Fields::new().content(content)))
             }
             EventKind::CallFinished {
-                call, kind, summary, outcome, brief, text, preview, ..
+                call,
+                kind,
+                summary,
+                paths,
+                outcome,
+                brief,
+                text,
+                preview,
+                ..
             } => {
                 let key = (agent, call);
-                let mut fields = self.heading(&key, kind, &summary)?;
+                let mut fields = self.heading(&key, kind, &summary, &paths)?;
                 if let Some(preview) = &preview {
                     self.add_preview(&mut fields, preview);
                 } else {
@@ -99,7 +107,13 @@ impl Calls {
 
     /// `None` for a call that is not shown: the plan has an update of its own, and a child
     /// agent's reading would bury the rest.
-    fn heading(&self, key: &Key, kind: ToolKind, summary: &str) -> Option<Fields> {
+    fn heading(
+        &self,
+        key: &Key,
+        kind: ToolKind,
+        summary: &str,
+        paths: &[String],
+    ) -> Option<Fields> {
         let (shown_as, is_noise) = match kind {
             ToolKind::Read => (acp::ToolKind::Read, key.0.is_some()),
             ToolKind::Search => (acp::ToolKind::Search, key.0.is_some()),
@@ -112,13 +126,10 @@ impl Calls {
         if is_noise && !self.open.contains_key(key) {
             return None;
         }
-        // Events carry no paths, but the file tools sum a call up as a verb and its file.
-        let file = summary
-            .split_once(' ')
-            .filter(|_| matches!(kind, ToolKind::Read | ToolKind::Edit))
-            .map(|(_, path)| self.root.join(path))
-            .filter(|path| path.is_file());
-        let locations = file.map(|path| vec![ToolCallLocation::new(path)]);
+        // An editor opens each location, which suits files and not the folders of a search.
+        let locations = matches!(kind, ToolKind::Read | ToolKind::Edit)
+            .then(|| paths.iter().map(ToolCallLocation::new).collect::<Vec<_>>())
+            .filter(|locations| !locations.is_empty());
         Some(Fields::new().title(title(key, summary)).kind(shown_as).locations(locations))
     }
 

@@ -82,7 +82,7 @@ impl App {
         }
         toolbox::check_names(&config.settings.tools)?;
         if !config.settings.search_index {
-            agentry_tool_search::disable_index(&workspace);
+            agentry_tool_search::index::disable(&workspace);
         }
         let policy = permissions::policy(&config, &workspace)?;
         Ok(Self { config: Arc::new(config), workspace, policy })

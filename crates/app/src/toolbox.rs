@@ -130,7 +130,7 @@ impl App {
     pub fn direct(&self, caller: Caller) -> Direct {
         if caller == Caller::Person {
             // The process ends with its one call.
-            agentry_tool_search::disable_index(&self.workspace);
+            agentry_tool_search::index::disable(&self.workspace);
         }
         let (options, policy) = match caller {
             Caller::Person => (shell_options(&self.config).without_jobs(), self.policy.approved()),

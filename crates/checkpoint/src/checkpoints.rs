@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Once, PoisonError};
 use agentry_protocol::{
     CancellationToken, Effect, Events, Filter, Level, Restore, Snapshot, Snapshots, async_trait,
 };
-use agentry_workspace::Workspace;
+use agentry_workspace::{Workspace, WorkspaceExt};
 
 use crate::storage::{self, Place, Turn};
 use crate::track::{Scope, Setup, Tracker};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use agentry_protocol::{Events, Filter, Level};
-use agentry_workspace::Workspace;
 use agentry_workspace::git::Repository;
+use agentry_workspace::{Workspace, WorkspaceExt};
 
 use crate::front_matter::Document;
 

@@ -52,7 +52,7 @@ impl Session {
 
         let passed = finished.outcome == Outcome::Ok;
         let failure = format!("The check `{command}` fails:\n{}", finished.output.text);
-        events.emit(EventKind::CheckFinished { check: Check { command, passed } });
+        events.emit(EventKind::CheckFinished { check: Check::new(command, passed) });
         match (finished.outcome, out_of_time) {
             (Outcome::Ok, _) => Ok(None),
             (_, Some(reason)) => Err((Status::Limit, reason)),

@@ -107,7 +107,7 @@ impl Facts {
     /// a small window cuts it.
     pub(crate) fn state(&self) -> String {
         let mut state = String::new();
-        if let Some(Check { command, passed }) = &self.last_check {
+        if let Some(Check { command, passed, .. }) = &self.last_check {
             state += &format!(
                 "The check `{command}` last {}.\n",
                 if *passed { "passed" } else { "failed" }

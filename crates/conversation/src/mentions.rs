@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use agentry_protocol::{Input, Level, Outcome, ToolCall};
+use agentry_workspace::WorkspaceExt;
 use serde_json::json;
 
 use crate::Audience;

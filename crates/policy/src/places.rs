@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use agentry_workspace::Workspace;
 use agentry_workspace::git::Repository;
+use agentry_workspace::{Workspace, WorkspaceExt};
 
 use crate::nested;
 use crate::options::Host;

@@ -88,7 +88,7 @@ impl fmt::Display for AgentTag {
     }
 }
 
-/// The kinds of [`Event`].
+/// The kinds of [`Event`]. Later releases add kinds, and leave the fields of these as they are.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -117,8 +117,15 @@ pub enum EventKind {
     Retry { attempt: u32, delay_ms: u64, reason: String },
     /// The reply is whole: its prose, its own cost, and how much of the window is now used.
     Replied { text: String, usage: Usage, context_tokens: u64, context_window: u64 },
-    /// A call was allowed and began.
-    CallStarted { call: String, tool: String, kind: ToolKind, summary: String },
+    /// A call was allowed and began. `paths` are the files and folders that it names, absolute.
+    CallStarted {
+        call: String,
+        tool: String,
+        kind: ToolKind,
+        summary: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        paths: Vec<String>,
+    },
     /// Live output of a running call. A flood is thinned out.
     CallOutput { call: String, text: String },
     /// A call got its result, whether or not it began. `text` is what the model reads, `brief` a
@@ -128,6 +135,8 @@ pub enum EventKind {
         tool: String,
         kind: ToolKind,
         summary: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        paths: Vec<String>,
         outcome: Outcome,
         brief: String,
         text: String,
@@ -257,11 +266,19 @@ pub enum TodoStatus {
 
 /// One run of the check command.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Check {
     /// The command line.
     pub command: String,
     /// Whether it exited with 0.
     pub passed: bool,
+}
+
+impl Check {
+    /// A run of `command`.
+    pub fn new(command: impl Into<String>, passed: bool) -> Self {
+        Self { command: command.into(), passed }
+    }
 }
 
 /// Something that a person can pick.

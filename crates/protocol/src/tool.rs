@@ -1,5 +1,7 @@
 //! A tool says what a call will do before it does it.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +52,7 @@ pub struct ToolSpec {
     /// What it does and when to use it.
     pub description: String,
     /// The JSON Schema of its arguments.
-    pub parameters: Value,
+    pub parameters: Arc<Value>,
     /// What sort of work it does. Not sent to the model.
     #[serde(default)]
     pub kind: ToolKind,
@@ -58,13 +60,21 @@ pub struct ToolSpec {
 
 impl ToolSpec {
     /// A spec whose schema is derived from the argument type `A`.
-    pub fn of<A: JsonSchema>(name: &str, kind: ToolKind, description: &str) -> Self {
+    ///
+    /// A field's doc comment becomes its description, so it costs tokens on every request.
+    pub fn of<A: JsonSchema + 'static>(name: &str, kind: ToolKind, description: &str) -> Self {
         Self::new(name, kind, description, crate::arguments::schema::<A>())
     }
 
     /// A spec with a ready-made schema.
-    pub fn new(name: &str, kind: ToolKind, description: &str, parameters: Value) -> Self {
-        Self { name: name.to_owned(), description: description.to_owned(), parameters, kind }
+    pub fn new(
+        name: &str,
+        kind: ToolKind,
+        description: &str,
+        parameters: impl Into<Arc<Value>>,
+    ) -> Self {
+        let (name, description) = (name.to_owned(), description.to_owned());
+        Self { name, description, parameters: parameters.into(), kind }
     }
 }
 

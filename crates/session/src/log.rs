@@ -220,7 +220,16 @@ fn kept(event: &Event) -> Option<Cow<'_, EventKind>> {
     match &event.kind {
         E::CallFinished { .. } if event.agent.is_some() => None,
         E::CallFinished {
-            call, tool, kind, summary, outcome, brief, preview, duration_ms, ..
+            call,
+            tool,
+            kind,
+            summary,
+            paths,
+            outcome,
+            brief,
+            preview,
+            duration_ms,
+            ..
         } => {
             let is_small = |preview: &&Preview| matches!(preview, Preview::Diff { hunks, .. } if hunks.len() <= MAX_PREVIEW_BYTES);
             Some(Cow::Owned(E::CallFinished {
@@ -228,6 +237,7 @@ fn kept(event: &Event) -> Option<Cow<'_, EventKind>> {
                 tool: tool.clone(),
                 kind: *kind,
                 summary: summary.clone(),
+                paths: paths.clone(),
                 outcome: *outcome,
                 brief: brief.clone(),
                 text: String::new(),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use agentry_protocol::Context;
+use agentry_workspace::WorkspaceExt;
 
 use crate::change::{Job, Request};
 use crate::memory::Memory;

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
 
-use agentry_tool_search::{Pattern, Search, Workspace, disable_index, index};
+use agentry_tool_search::{Pattern, Search, Workspace, index};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -47,7 +47,7 @@ fn main() -> Result {
         return Ok(());
     };
     let (plain, indexed) = (Workspace::open(&tree)?, Workspace::open(&tree)?);
-    disable_index(&plain);
+    index::disable(&plain);
     let root = plain.root();
     for (flag, text) in [PATTERNS[0], PATTERNS[1], PATTERNS[2], PATTERNS[4]] {
         let ours = || Ok(Search::new(&plain).grep(&pattern(flag, text))?);
@@ -63,7 +63,7 @@ fn main() -> Result {
         race(&format!("Repeated `{text}`"), ours, || rg(root, &["-n", "-e", text]))?;
     }
     GLOBS.iter().try_for_each(|glob| glob_race("Repeated", &indexed, glob))?;
-    let index::Coverage { files, covered, bytes } = coverage;
+    let index::Coverage { files, covered, bytes, .. } = coverage;
     println!("\nThe index covers {covered} of {files} files after {took:.1?}.");
     println!("It counts {} MiB, and the process grew by {grown} MiB.", bytes >> 20);
 
@@ -134,7 +134,7 @@ fn growth() -> Result {
             )?;
         }
         let workspace = Workspace::open(root)?;
-        disable_index(&workspace);
+        index::disable(&workspace);
         Ok(workspace)
     };
     let (small, large) = (tree(3000)?, tree(30_000)?);

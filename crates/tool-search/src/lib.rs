@@ -3,7 +3,6 @@
 mod error;
 mod globs;
 mod grep;
-#[doc(hidden)]
 pub mod index;
 mod pattern;
 mod read;
@@ -15,7 +14,6 @@ mod tools;
 pub use agentry_workspace::Workspace;
 
 pub use error::Error;
-pub use index::disable_index;
 pub use pattern::Pattern;
 pub use results::{Entry, EntryKind, Match, Matches, Paths, Skipped, Tree, Unreadable};
 pub use search::Search;

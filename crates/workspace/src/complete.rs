@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use agentry_protocol::Filter;
 
-use crate::Workspace;
 use crate::walk::{Kind, Walk};
+use crate::{Workspace, WorkspaceExt};
 
 /// Beyond this, the deepest levels of the tree are not offered.
 const MAX_ENTRIES: usize = 200_000;

@@ -11,4 +11,4 @@ pub mod walk;
 mod workspace;
 
 pub use location::{Confined, Location, PathError};
-pub use workspace::Workspace;
+pub use workspace::{Workspace, WorkspaceExt};

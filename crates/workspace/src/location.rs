@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use agentry_protocol::{Grant, ToolError};
 
-use crate::{Workspace, suggest};
+use crate::{Workspace, WorkspaceExt, suggest};
 
 /// Linux's own limits.
 const MAX_PATH_BYTES: usize = 4096;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use agentry_protocol::Filter;
 
-use crate::Workspace;
 use crate::walk::Walk;
+use crate::{Workspace, WorkspaceExt};
 
 const MAX_SUGGESTIONS: usize = 3;
 /// How much of the tree a suggestion is worth.

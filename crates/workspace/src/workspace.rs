@@ -51,41 +51,52 @@ impl Workspace {
     pub fn dirs(&self) -> &[PathBuf] {
         &self.dirs
     }
+}
 
+/// What our own crates ask of a [`Workspace`]. The tool crates re-export that type and not this
+/// trait, so none of this is promised to their users.
+pub trait WorkspaceExt {
     /// Where `path` really leads. It need not exist, nor lie inside.
-    #[doc(hidden)]
-    pub fn resolve(&self, path: impl AsRef<Path>) -> Result<Location, PathError> {
+    fn resolve(&self, path: impl AsRef<Path>) -> Result<Location, PathError>;
+
+    /// Whether the resolved, absolute `path` lies in one of the folders.
+    fn contains(&self, path: &Path) -> bool;
+
+    /// How results name the absolute `path`: from the root if it lies there, and `.` for the root.
+    fn relative<'a>(&self, path: &'a Path) -> &'a Path;
+
+    /// Whether the absolute `path` is `hidden`, or lies in a folder of the workspace that is.
+    fn is_hidden(&self, path: &Path, hidden: &Filter<Path>) -> bool;
+
+    /// The one `T` of this workspace and all its clones, made on first use.
+    ///
+    /// A `T` that kept a `Workspace` would never be dropped.
+    fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T>;
+}
+
+impl WorkspaceExt for Workspace {
+    fn resolve(&self, path: impl AsRef<Path>) -> Result<Location, PathError> {
         Location::resolve(self, path.as_ref())
     }
 
-    /// Whether the resolved, absolute `path` lies in one of the folders.
-    #[doc(hidden)]
-    pub fn contains(&self, path: &Path) -> bool {
+    fn contains(&self, path: &Path) -> bool {
         self.dirs.iter().any(|dir| path.starts_with(dir))
     }
 
-    /// How results name the absolute `path`: from the root if it lies there, and `.` for the root.
-    #[doc(hidden)]
-    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         if path.as_os_str() == self.root.as_os_str() {
             return Path::new(".");
         }
         below(&self.root, path).unwrap_or(path)
     }
 
-    /// Whether the absolute `path` is `hidden`, or lies in a folder of the workspace that is.
-    #[doc(hidden)]
-    pub fn is_hidden(&self, path: &Path, hidden: &Filter<Path>) -> bool {
+    fn is_hidden(&self, path: &Path, hidden: &Filter<Path>) -> bool {
         let is_within = |folder: &&Path| self.dirs.iter().any(|dir| below(dir, folder).is_some());
         let mut above = path.ancestors().skip(1).take_while(is_within);
         hidden.contains(path) || above.any(|folder| hidden.contains(folder))
     }
 
-    /// The one `T` of this workspace and all its clones, made on first use.
-    ///
-    /// A `T` that kept a `Workspace` would never be dropped.
-    #[doc(hidden)]
-    pub fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+    fn shared<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
         let known = shared.iter().find_map(|value| Arc::clone(value).downcast().ok());
         known.unwrap_or_else(|| {

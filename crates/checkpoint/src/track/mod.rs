@@ -18,7 +18,7 @@ use std::time::SystemTime;
 use std::{io, mem};
 
 use agentry_protocol::{CancellationToken, Events, Filter, Level};
-use agentry_workspace::Workspace;
+use agentry_workspace::{Workspace, WorkspaceExt};
 use serde::{Deserialize, Serialize};
 
 use self::blame::{Blame, Verdict};

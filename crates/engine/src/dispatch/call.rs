@@ -94,6 +94,7 @@ impl Dispatcher {
         let (tool, kind) =
             found.unwrap_or_else(|| (call.name.chars().take(64).collect(), ToolKind::Other));
         let summary = plan.as_ref().map_or_else(|_| tool.clone(), |plan| plan.action.summary());
+        let paths = plan.as_ref().map(|plan| paths(&plan.effects)).unwrap_or_default();
         let mut took = Duration::ZERO;
         let mut finished = match plan {
             Ok(plan) => self
@@ -114,6 +115,7 @@ impl Dispatcher {
             tool,
             kind,
             summary,
+            paths,
             outcome: finished.outcome,
             brief: finished.output.brief.clone(),
             text: finished.output.text.clone(),
@@ -156,6 +158,7 @@ impl Dispatcher {
             tool: spec.name.clone(),
             kind: spec.kind,
             summary: action.summary(),
+            paths: paths(&effects),
         });
         let snapshot = match &self.snapshots {
             Some(snapshots) if changes_files => {
@@ -266,6 +269,16 @@ impl Dispatcher {
 /// Waiting for a job or ending it has no effect of its own, but the job does.
 pub(super) fn tends_jobs(spec: &ToolSpec, effects: &[Effect]) -> bool {
     effects.is_empty() && spec.kind == ToolKind::Execute
+}
+
+fn paths(effects: &[Effect]) -> Vec<String> {
+    let named = effects.iter().filter_map(|effect| match effect {
+        Effect::Read { path } | Effect::Write { path } => Some(path.to_string_lossy().into_owned()),
+        _ => None,
+    });
+    let mut paths: Vec<_> = named.collect();
+    paths.dedup();
+    paths
 }
 
 async fn question(

@@ -99,7 +99,7 @@ fn named(text: &str) -> Parsed<'_> {
 /// `<function=name>` around `<parameter=key>value</parameter>` pairs or around JSON.
 fn xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
     let (name, mut rest) = text.strip_prefix(FUNCTION)?.split_once('>')?;
-    let schema = tools.iter().find(|tool| tool.name == name).map(|tool| &tool.parameters);
+    let schema = tools.iter().find(|tool| tool.name == name).map(|tool| &*tool.parameters);
     let mut arguments = Map::new();
     if let Some((Value::Object(given), after)) = leading_json(rest) {
         (arguments, rest) = (given, after);

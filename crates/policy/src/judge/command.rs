@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agentry_protocol::{Mode, Reach};
+use agentry_workspace::WorkspaceExt;
 
 use super::mentioned::Mentioned;
 use super::{Judged, Need, Remedy, Review, denied};

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agentry_protocol::{Mode, Reach};
+use agentry_workspace::WorkspaceExt;
 
 use super::command::Run;
 use super::mentioned::Mention;

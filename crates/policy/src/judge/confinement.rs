@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use agentry_protocol::{Confinement, Reach};
+use agentry_workspace::WorkspaceExt;
 use agentry_workspace::git::Repository;
 use agentry_workspace::walk::Ignores;
 

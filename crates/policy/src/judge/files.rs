@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use agentry_protocol::{Filter, Mode};
+use agentry_workspace::WorkspaceExt;
 
 use super::{Judged, Remedy, Review, denied};
 use crate::places::{Places, below, has_secret_name};

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use agentry_workspace::WorkspaceExt;
 use agentry_workspace::walk::Walk;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 

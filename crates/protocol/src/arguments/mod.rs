@@ -2,6 +2,10 @@
 
 mod coerce;
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -9,15 +13,19 @@ use serde_json::{Map, Value};
 
 use crate::ToolError;
 
-/// The schema of `A`, in the small dialect that every provider accepts.
-///
-/// A field's doc comment becomes its description, so it costs tokens on every request.
-pub fn schema<A: JsonSchema>() -> Value {
+/// The schema of `A`, in the small dialect that every provider accepts. It is derived once, since
+/// every call and every subagent asks for it.
+pub(crate) fn schema<A: JsonSchema + 'static>() -> Arc<Value> {
+    static KNOWN: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(schema) = known().get(&TypeId::of::<A>()) {
+        return Arc::clone(schema);
+    }
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let mut schema = plain(settings.into_generator().into_root_schema_for::<A>().as_value());
     schema.shift_remove("description");
     schema.entry("properties").or_insert_with(|| Map::new().into());
-    schema.into()
+    Arc::clone(known().entry(TypeId::of::<A>()).or_insert(Arc::new(schema.into())))
 }
 
 /// Reads a model's arguments as `A`.
@@ -26,7 +34,7 @@ pub fn schema<A: JsonSchema>() -> Value {
 ///
 /// # Errors
 /// Names the field at fault.
-pub fn parse<A: JsonSchema + DeserializeOwned>(arguments: Value) -> Result<A, ToolError> {
+pub fn parse<A: JsonSchema + DeserializeOwned + 'static>(arguments: Value) -> Result<A, ToolError> {
     let invalid = |problem| ToolError::new(format!("Invalid arguments: {problem}."));
     let arguments = coerce::coerce(arguments, &schema::<A>()).map_err(invalid)?;
     serde_path_to_error::deserialize(arguments).map_err(|error| {

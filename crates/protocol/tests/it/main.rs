@@ -1,7 +1,7 @@
 //! Schemas, forgiving arguments, and the JSON that scripts read.
 #![cfg(test)]
 
-use agentry_protocol::{AgentTag, Event, EventKind, Usage, arguments};
+use agentry_protocol::{AgentTag, Event, EventKind, ToolKind, ToolSpec, Usage, arguments};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ fn a_schema_uses_only_the_keywords_that_every_provider_takes() {
         },
         "required": ["path"],
     });
-    assert_eq!(arguments::schema::<Sample>(), expected);
+    assert_eq!(*ToolSpec::of::<Sample>("sample", ToolKind::Other, "").parameters, expected);
 }
 
 #[test]

@@ -69,6 +69,7 @@ fn the_text_of_a_result_is_stored_once() {
         tool: "bash".into(),
         kind: ToolKind::Execute,
         summary: "ls".into(),
+        paths: Vec::new(),
         outcome: Outcome::Ok,
         brief: "exit 0".into(),
         text: "bulk".into(),

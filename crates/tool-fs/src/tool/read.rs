@@ -1,11 +1,13 @@
 //! `file_read`, and `read_file` of the mini set.
 
+use std::sync::Arc;
+
 use agentry_protocol::{
     Action, Context, Effect, Image, Output, Tool, ToolError, ToolKind, ToolSpec,
 };
 use agentry_protocol::{arguments, async_trait};
 use agentry_text::{printable, shorten_middle};
-use agentry_workspace::Location;
+use agentry_workspace::{Location, WorkspaceExt};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
@@ -39,7 +41,8 @@ impl Tool for FileRead {
         let about = "Read a text file as numbered lines (`N: ` is not part of the file), or view an \
                      image. In a long file, grep first and read a range.";
         let mut spec = ToolSpec::of::<Arguments>("file_read", ToolKind::Read, about);
-        if let Some(properties) = spec.parameters["properties"].as_object_mut() {
+        if let Some(properties) = Arc::make_mut(&mut spec.parameters)["properties"].as_object_mut()
+        {
             properties.shift_remove("end_line");
         }
         spec

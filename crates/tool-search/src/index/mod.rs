@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use agentry_protocol::{Filter, Grant};
-use agentry_workspace::Workspace;
+use agentry_workspace::{Workspace, WorkspaceExt};
 
 use self::catalog::Catalog;
 pub(crate) use self::need::Need;
@@ -28,14 +28,15 @@ const LARGE: usize = 2000;
 const SLOW: Duration = Duration::from_millis(20);
 
 /// Makes every search of `workspace` and its clones a plain scan, and frees any index.
-pub fn disable_index(workspace: &Workspace) {
+pub fn disable(workspace: &Workspace) {
     let index = workspace.shared::<Index>();
     index.disabled.store(true, SeqCst);
     *index.catalog() = None;
 }
 
-/// What an index holds, for tests and benchmarks.
+/// What an index holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Coverage {
     /// The files in the tree.
     pub files: usize,
@@ -45,7 +46,7 @@ pub struct Coverage {
     pub bytes: usize,
 }
 
-/// Does on this thread what is otherwise done in the background, for tests and benchmarks.
+/// Builds the index now and on this thread, however small the tree. `None` if it cannot be kept fresh.
 pub fn build(workspace: &Workspace) -> Option<Coverage> {
     let index = workspace.shared::<Index>();
     index.off_limits.get_or_init(Filter::default);
@@ -54,7 +55,7 @@ pub fn build(workspace: &Workspace) -> Option<Coverage> {
     coverage(workspace)
 }
 
-/// `None` if there is no index.
+/// What the index of `workspace` holds so far, if there is one.
 pub fn coverage(workspace: &Workspace) -> Option<Coverage> {
     workspace.shared::<Index>().catalog().as_ref().map(Catalog::coverage)
 }

@@ -8,8 +8,8 @@ use std::time::Instant;
 use std::{fs, io};
 
 use agentry_protocol::{CancellationToken, Filter, Grant};
-use agentry_workspace::Location;
 use agentry_workspace::walk::{self, Kind, Listing, Walk};
+use agentry_workspace::{Location, WorkspaceExt};
 
 pub(crate) use self::selection::{Selection, Verdict};
 use crate::globs::{self, Globs};

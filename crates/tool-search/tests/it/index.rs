@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use agentry_protocol::Filter;
-use agentry_tool_search::{Pattern, Search, Workspace, disable_index, index};
+use agentry_tool_search::{Pattern, Search, Workspace, index};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
@@ -17,7 +17,7 @@ fn indexed(files: &[&str]) -> (Project, Workspace) {
     let coverage = index::build(&project.workspace).unwrap();
     assert_eq!((coverage.files, coverage.covered), (310 + files.len(), 310 + files.len()));
     let plain = Workspace::open(project.workspace.root()).unwrap();
-    disable_index(&plain);
+    index::disable(&plain);
     (project, plain)
 }
 
@@ -153,7 +153,7 @@ fn a_file_that_is_ruled_out_is_not_read_until_the_index_is_turned_off() {
     fs::hard_link(project.path("a"), project.path("../twin")).unwrap();
     project.write("../twin", "unannounced");
     assert_eq!(project.grep("unannounced"), "No matches");
-    disable_index(&project.workspace);
+    index::disable(&project.workspace);
     assert!(project.grep("unannounced").starts_with("1 match"));
     assert_eq!(index::build(&project.workspace), None);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use agentry_protocol::{Action, Context, Effect, Output, Preview, Reach, Tool, ToolError};
 use agentry_protocol::{ToolKind, ToolSpec, arguments, async_trait};
-use agentry_workspace::Location;
+use agentry_workspace::{Location, WorkspaceExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

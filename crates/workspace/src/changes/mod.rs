@@ -17,8 +17,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use self::watcher::Watcher;
-use crate::Workspace;
 use crate::walk::Walk;
+use crate::{Workspace, WorkspaceExt};
 
 /// A tree with fewer entries is scanned in less time than a watcher takes to close.
 const SMALL: usize = 300;

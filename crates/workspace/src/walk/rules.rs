@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
-use crate::Workspace;
 use crate::git::Repository;
+use crate::{Workspace, WorkspaceExt};
 
 /// Git's own comes first. A later one beats an earlier one.
 pub(crate) const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", ".rgignore"];

@@ -1,7 +1,7 @@
 use std::fs;
 
 use agentry_protocol::Grant;
-use agentry_workspace::{PathError, Workspace};
+use agentry_workspace::{PathError, Workspace, WorkspaceExt};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

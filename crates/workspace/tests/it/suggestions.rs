@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use agentry_protocol::{Filter, Grant};
+use agentry_workspace::WorkspaceExt;
 
 use crate::Tree;
 

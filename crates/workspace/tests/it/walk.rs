@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use agentry_protocol::{CancellationToken, Filter};
-use agentry_workspace::Workspace;
 use agentry_workspace::walk::{Ignores, Kind, Walk};
+use agentry_workspace::{Workspace, WorkspaceExt};
 
 use crate::Tree;
 
