@@ -17,7 +17,7 @@ pub(crate) async fn run(options: &Options) -> Result<Exit, Failure> {
     output::text(&sandbox())?;
     let models = setup::models(options, &app).await?;
     output::text(&model(&app, &models).await)?;
-    let (verdict, exit) = match round_trip::run(&*models.in_use().0).await {
+    let (verdict, exit) = match round_trip::run(&*models.in_use().client).await {
         Ok(verdict) => (format!("ok: {verdict}"), Exit::Done),
         Err(fault) => (format!("FAILED: {fault}"), Exit::Failed),
     };
@@ -56,42 +56,41 @@ fn sandbox() -> String {
 }
 
 async fn model(app: &App, models: &Models) -> String {
-    let (client, choice) = models.in_use();
-    let provider = &choice.provider.value;
+    let (config, chosen) = (&app.config, models.in_use());
+    let (client, provider) = (&chosen.client, &chosen.provider);
     let stated = client.learn_window().await;
     let ModelInfo { name, context_window, .. } = client.info();
-    let window_source = match stated {
-        Some(stated) if stated == context_window => "the server",
-        None if context_window == ModelInfo::new("", "").context_window
-            && app.config.settings.context_window.is_none() =>
-        {
-            "assumed, as the server does not tell; --context-window sets it"
+    let of_model = config.settings.models.get(&name).and_then(|table| table.context_window);
+    let window_source = match Some(context_window) {
+        window if window == stated => "the server".into(),
+        window if window == config.settings.context_window => {
+            config.origin("context_window").to_string()
         }
-        _ => "the settings",
+        window if window == of_model => format!("[models.{name:?}]"),
+        _ => "assumed, as the server does not tell; --context-window sets it".into(),
     };
-    let address = provider.base_url().unwrap_or_default();
+    let is_local = config.settings.local.is_some();
+    let address_source = match config.settings.base_url {
+        Some(_) => config.origin("base_url").to_string(),
+        None if is_local => "a free port".into(),
+        None if provider.base_url() == models.usual_address() => "the provider's own".into(),
+        None => "the environment".into(),
+    };
+    let wire_source = match config.settings.wire {
+        Some(_) => config.origin("wire").to_string(),
+        None => "the provider's own".into(),
+    };
+    let key = match &chosen.key_source {
+        _ if is_local => "made up for this run".into(),
+        Some(source) => format!("from {source}"),
+        None => "none".into(),
+    };
     let rows = [
-        ("provider", format!("{} ({})", provider.name(), choice.provider.source)),
-        (
-            "address",
-            match app.config.settings.base_url {
-                Some(_) => format!("{address} ({})", app.config.origin("base_url")),
-                None => address,
-            },
-        ),
-        (
-            "wire",
-            format!("{} ({})", provider.wire(), choice.wire_source.as_deref().unwrap_or("default")),
-        ),
-        (
-            "key",
-            match choice.key_source() {
-                Some(source) => format!("from {source}"),
-                None if app.config.settings.local.is_some() => "made up for this run".into(),
-                None => "none".into(),
-            },
-        ),
-        ("model", format!("{name} ({})", choice.model.as_ref().map_or("", |model| &model.source))),
+        ("provider", format!("{} ({})", provider.name(), chosen.provider_source)),
+        ("address", format!("{} ({address_source})", provider.base_url().unwrap_or_default())),
+        ("wire", format!("{} ({wire_source})", provider.wire())),
+        ("key", key),
+        ("model", format!("{name} ({})", chosen.model_source)),
         ("window", format!("{context_window} tokens ({window_source})")),
         (
             "price",

@@ -83,7 +83,12 @@ impl FirstRun {
         let with_key = home.chain(std::env::vars_os()).chain([(variable.into(), (&key).into())]);
         let (app, models) = self.try_out("provider", name, with_key.collect()).await?;
         // Only a refusal is telling: not every server has a list.
-        if models.in_use().0.models().await.is_err_and(|error| error.kind == ModelErrorKind::BadKey)
+        if models
+            .in_use()
+            .client
+            .models()
+            .await
+            .is_err_and(|error| error.kind == ModelErrorKind::BadKey)
         {
             return Err(Error::usage(format!("{name} refused that key.")));
         }
@@ -97,7 +102,9 @@ impl FirstRun {
             return Ok(None);
         };
         let (app, models) = self.try_out("base_url", &url, Environment::current()).await?;
-        self.saved(self.app.config.editor().set_server(&url, Some(&models.in_use().0.info().name)));
+        self.saved(
+            self.app.config.editor().set_server(&url, Some(&models.in_use().client.info().name)),
+        );
         Ok(Some((app, models)))
     }
 

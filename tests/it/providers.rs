@@ -1,6 +1,7 @@
 //! Choosing, starting and checking a model.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -71,6 +72,8 @@ fn a_provider_in_the_settings_gets_its_own_key_and_a_spending_limit_needs_a_pric
     };
     project.configure(&provider);
     assert!(run().exits(2).stderr.contains("price of m is unknown"));
+    project.configure(&format!("{provider}[models.m]\ninput_price = 1\n"));
+    assert!(run().exits(2).stderr.contains("needs both input_price and output_price"));
     project.configure(&format!("{provider}[models.m]\ninput_price = 1\noutput_price = 2\n"));
     assert!(run().exits(0).json()["usage"]["cost_usd"].as_f64() > Some(0.0));
     assert_eq!(server.headers()[0]["authorization"], "Bearer work-key");
@@ -151,6 +154,21 @@ fn local_downloads_starts_and_ends_a_server() {
     assert!(ran.stdout == "hello\n" && ran.stderr.contains("100%"), "{ran:#?}");
     assert_eq!(server.headers().pop().unwrap()["authorization"], format!("Bearer {key}"));
     wait_until(|| test_kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap()).is_err());
+
+    // A server that stops answering in the middle of a run.
+    fs::remove_file(project.root.join("told")).unwrap();
+    let running = agent("o/r").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| project.root.join("told").exists());
+    let port = project.read("told").split(' ').nth(1).unwrap().parse().unwrap();
+    let listener = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let (mut health, _) = listener.accept().unwrap();
+    drop(listener);
+    assert!(health.read(&mut [0; 4096]).unwrap() > 0);
+    health
+        .write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{}")
+        .unwrap();
+    let stderr = Ran::from(running.wait_with_output().unwrap()).exits(1).stderr;
+    assert!(stderr.contains("has ended; see") && stderr.contains("llama-server.log"), "{stderr}");
 }
 
 #[test]
@@ -221,4 +239,30 @@ fn a_typed_key_is_never_shown_and_is_saved_only_if_it_works() {
             outcome == "welcome"
         );
     }
+}
+
+#[test]
+fn a_conversation_can_leave_its_server_and_come_back() {
+    let project = Project::new(&[]);
+    let own =
+        offering(&["a", "mistral:latest"], [Turn::say("answer one"), Turn::say("answer three")]);
+    let hosted = Server::start([Turn::say("answer two")]);
+    let mut agent = project.agent(["--provider", "vllm", "--base-url", &own.url(), "--model", "a"]);
+    agent.env("ANTHROPIC_BASE_URL", hosted.url()).env("ANTHROPIC_API_KEY", "dummy-key");
+    let mut terminal = Terminal::start(&agent, 100, 60);
+    terminal.wait_for("· a");
+    for (name, model, answer) in [
+        ("mistral", "vllm/mistral", "answer one"),
+        ("anthropic", "anthropic/claude", "answer two"),
+        ("vllm third", "vllm/third", "answer three"),
+    ] {
+        terminal.enter(&format!("/model {name}"));
+        terminal.wait_for(&format!("The model is now {model}"));
+        terminal.enter("go on");
+        terminal.wait_for(answer);
+    }
+    let requests = own.requests();
+    assert_eq!([&requests[0]["model"], &requests[1]["model"]], ["mistral", "third"]);
+    assert!(requests[1].to_string().contains("answer two"));
+    assert!(!format!("{:?}", own.headers()).contains("dummy-key"));
 }

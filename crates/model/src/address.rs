@@ -46,6 +46,31 @@ impl Address {
         self.0.path().trim_end_matches('/')
     }
 
+    /// The server alone, with no path or query.
+    pub(crate) fn root(mut self) -> Self {
+        self.0.set_path("");
+        self.0.set_query(None);
+        self
+    }
+
+    /// Whether a step of the path names a version, as `v1` and `v1beta` do.
+    pub(crate) fn has_version(&self) -> bool {
+        self.path().split('/').any(|step| matches!(step.as_bytes(), [b'v', b'0'..=b'9', ..]))
+    }
+
+    /// The password, and the values in the query that may be keys.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
+        let is_secret = |name: &str| {
+            let name = name.to_lowercase();
+            ["key", "token", "secret", "sig", "code", "auth"].iter().any(|word| name.contains(word))
+        };
+        let written = self.0.query().unwrap_or_default().split('&');
+        let written = written.filter_map(|pair| pair.split_once('='));
+        let written = written.map(|(name, value)| (name.into(), value.into()));
+        let values = self.0.query_pairs().chain(written).filter(move |(name, _)| is_secret(name));
+        values.map(|(_, value)| value.into_owned()).chain(self.0.password().map(Into::into))
+    }
+
     /// The URL of `path` under this one.
     pub(crate) fn join(&self, path: &str) -> Url {
         let mut url = self.0.clone();

@@ -102,12 +102,17 @@ impl<'a> Draft<'a> {
         }
         match arguments {
             Value::Null => {}
+            // Some gateways open a call with `{}`, and then send its real arguments.
+            Value::String(piece) if call.arguments == "{}" && piece.starts_with('{') => {
+                call.arguments.clone_from(piece);
+            }
             Value::String(piece) => call.arguments.push_str(piece),
             // A placeholder for the pieces to come.
             Value::Object(fields) if fields.is_empty() => {}
             whole => call.arguments.push_str(&whole.to_string()),
         }
-        self.size += call.id.len() + call.name.len() + call.arguments.len() - before;
+        self.size +=
+            (call.id.len() + call.name.len() + call.arguments.len()).saturating_sub(before);
     }
 
     pub(crate) fn calls(&self) -> &[RawCall] {

@@ -86,8 +86,17 @@ const BEFORE_LIMIT: &[&str] = &[
     " > ",
 ];
 
-const BAD_KEY: &[&str] =
-    &["invalid_api_key", "api_key_invalid", "api key not valid", "authentication_error"];
+const BAD_KEY: &[&str] = &[
+    "invalid_api_key",
+    "api_key_invalid",
+    "valid api key",
+    "api key not valid",
+    "incorrect api key",
+    "authentication_error",
+];
+/// The model wrote a call that the server could not parse. The next sample may be better.
+const BAD_SAMPLE: &[&str] =
+    &["tool_use_failed", "error parsing tool call", "failed to parse input at"];
 const RATE_LIMIT: &[&str] =
     &["rate_limit", "rate limit", "too many requests", "resource_exhausted"];
 
@@ -106,7 +115,7 @@ impl Failure {
         }
         let json = serde_json::from_str(body).unwrap_or(Value::Null);
         let retry_after = retry_after(header("retry-after-ms"), header("retry-after"), body);
-        let fault = match classify(Some(status), body) {
+        let fault = match classify(Some(status), &own_words(&json).unwrap_or_else(|| body.into())) {
             Fault::OutOfMoney if status == 402 && retry_after.is_some() => Fault::RateLimited,
             Fault::Transient if header("x-should-retry") == Some("false") => Fault::Unusable,
             Fault::Rejected if header("x-should-retry") == Some("true") => Fault::Transient,
@@ -121,7 +130,7 @@ impl Failure {
 
     /// An error that came inside a successful response.
     pub(crate) fn of_event(event: &Value) -> Self {
-        let text = event.to_string();
+        let text = own_words(event).unwrap_or_default();
         let code = event["error"]["code"].as_u64().or(event["error"]["status_code"].as_u64());
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
         let (fault, retry_after) = (classify(status, &text), retry_after(None, None, &text));
@@ -177,6 +186,25 @@ pub(crate) fn one_line(text: &str, most_bytes: usize) -> String {
     line
 }
 
+/// An error without what it quotes of the conversation, which may be about rate limits or windows.
+fn own_words(error: &Value) -> Option<String> {
+    fn unquote(json: &mut Value) {
+        match json {
+            Value::Array(items) => items.iter_mut().for_each(unquote),
+            Value::Object(fields) => {
+                fields.retain(|name, _| {
+                    !["input", "flagged_input", "choices"].contains(&name.as_str())
+                });
+                fields.values_mut().for_each(unquote);
+            }
+            _ => {}
+        }
+    }
+    let mut error = Some(error.clone()).filter(|error| !error.is_null())?;
+    unquote(&mut error);
+    Some(error.to_string())
+}
+
 /// Money and rate limits come before overflow, because their wordings overlap.
 fn classify(status: Option<u16>, body: &str) -> Fault {
     let body = body.to_lowercase();
@@ -184,6 +212,7 @@ fn classify(status: Option<u16>, body: &str) -> Fault {
     let overflow = || Fault::Overflow { limit: stated_limit(&body) };
     match status {
         Some(402) => Fault::OutOfMoney,
+        _ if says(BAD_SAMPLE) => Fault::Transient,
         _ if says(OUT_OF_MONEY) => Fault::OutOfMoney,
         // Larger than a whole minute's allowance: no wait helps.
         _ if says(&["request too large"]) => overflow(),
@@ -193,8 +222,6 @@ fn classify(status: Option<u16>, body: &str) -> Fault {
         _ if says(OVERFLOW) => overflow(),
         Some(401 | 403) => Fault::BadKey,
         _ if says(BAD_KEY) => Fault::BadKey,
-        // The model wrote a call that the server could not parse. The next sample may be better.
-        _ if says(&["tool_use_failed"]) => Fault::Transient,
         Some(404 | 405 | 501) => Fault::NotFound,
         _ if says(&["model_not_found"]) => Fault::NotFound,
         Some(408 | 409 | 425 | 500..) => Fault::Transient,

@@ -2,14 +2,15 @@
 
 mod address;
 mod catalog;
-mod choice;
+mod chooser;
 mod client;
-mod discovery;
 mod draft;
 mod failure;
 mod framing;
 #[cfg(feature = "local")]
-pub mod local;
+mod local;
+mod net;
+mod offer;
 mod price;
 #[cfg(test)]
 mod properties;
@@ -21,19 +22,22 @@ mod stream;
 mod text_calls;
 mod throttle;
 mod transport;
+mod window;
 mod wire;
 
 pub use agentry_protocol as protocol;
 
-pub use choice::{Choice, Chooser, Preferences, Sourced};
+pub use chooser::Chooser;
 pub use client::{Client, ClientBuilder};
-pub use discovery::{Offer, probe};
+#[cfg(feature = "local")]
+pub use local::LocalModel;
+pub use offer::Offer;
 pub use price::Price;
 pub use provider::Provider;
 pub use wire::Wire;
 
 /// A provider, address, key or model that cannot be used as given. The text says what to change.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct SetupError(String);
 

@@ -3,23 +3,30 @@
 use agentry_protocol::Usage;
 
 /// US dollars for a million tokens.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
+#[derive(Debug, Clone)]
 pub struct Price {
-    /// Input that is neither read from the cache nor written to it.
-    pub input: f64,
-    /// Input read from the cache.
-    pub cached_input: f64,
-    /// Input written to the cache.
-    pub cache_write: f64,
-    /// Output, reasoning included.
-    pub output: f64,
+    input: f64,
+    cached_input: f64,
+    cache_write: f64,
+    output: f64,
 }
 
 impl Price {
-    /// A price at which caching changes nothing.
+    /// A price at which caching changes nothing. The `output` includes reasoning.
     pub fn new(input: f64, output: f64) -> Self {
         Self { input, cached_input: input, cache_write: input, output }
+    }
+
+    /// Sets the price of input that is read from the cache.
+    #[must_use]
+    pub fn with_cached_input(self, cached_input: f64) -> Self {
+        Self { cached_input, ..self }
+    }
+
+    /// Sets the price of input that is written to the cache.
+    #[must_use]
+    pub fn with_cache_write(self, cache_write: f64) -> Self {
+        Self { cache_write, ..self }
     }
 
     /// The cost of `usage`, of whose input `written` tokens went into the cache.

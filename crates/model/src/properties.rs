@@ -60,7 +60,7 @@ fn cuts() -> impl Strategy<Value = Vec<Index>> {
 
 /// Text made of the marks that the sifter looks for.
 fn tricky_text() -> impl Strategy<Value = String> {
-    let words = r#"<think>|</think>|<tool_call>|</tool_call>|{"name":"t","arguments":{}}|<function=t>|</function>|<parameter=a>|</parameter>|[TOOL_CALLS]|```|`|~~~|é日|.|<|[|]|{|"| |    "#;
+    let words = r#"<think>|</think>|<tool_call>|</tool_call>|{"name":"t","arguments":{}}|<function=t>|</function>|<parameter=a>|</parameter>|[TOOL_CALLS]|```|`|~~~|é日|.|:|<|[|]|{|"| |    "#;
     let words: Vec<_> = words.split('|').chain(["\n", "\n"]).collect();
     prop::collection::vec(select(words), 0..12).prop_map(|words| words.concat())
 }

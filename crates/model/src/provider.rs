@@ -1,29 +1,31 @@
 //! Who serves models.
 
+use std::path::PathBuf;
+
 use crate::address::Address;
 use crate::catalog::{OTHER, ROWS, Row};
 use crate::{SetupError, Wire};
 
 /// Who serves models, where, and in which format.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Provider {
     pub(crate) name: String,
     /// Absent where every customer has an address of their own.
     pub(crate) address: Option<Address>,
-    pub(crate) wire: Wire,
+    /// Absent until one is given.
+    pub(crate) wire: Option<Wire>,
     pub(crate) key_variables: Vec<String>,
     pub(crate) key: Option<Key>,
+    /// The environment variable from which the key was read.
+    pub(crate) key_source: Option<String>,
     pub(crate) default_model: Option<String>,
     pub(crate) headers: Vec<(String, Key)>,
+    /// Where the output of a server that we have started goes.
+    pub(crate) log: Option<PathBuf>,
     pub(crate) row: &'static Row,
 }
 
 impl Provider {
-    /// Every built-in provider.
-    pub fn all() -> Vec<Self> {
-        ROWS.iter().map(Self::of_row).collect()
-    }
-
     /// A built-in provider, such as `openai`, `anthropic` or `ollama`.
     pub fn named(name: &str) -> Result<Self, SetupError> {
         Self::find(&Self::all(), name).cloned()
@@ -49,19 +51,19 @@ impl Provider {
     /// Changes its format.
     #[must_use]
     pub fn with_wire(self, wire: Wire) -> Self {
-        Self { wire, ..self }
+        Self { wire: Some(wire), ..self }
     }
 
-    /// Names the environment variable that holds its key.
+    /// Names the environment variable in which a [`Chooser`](crate::Chooser) looks for its key.
     #[must_use]
     pub fn with_key_variable(self, name: impl Into<String>) -> Self {
         Self { key_variables: vec![name.into()], ..self }
     }
 
-    /// Gives it a key, for use where no other is given.
+    /// Gives it a key, which is sent to its address alone and is kept out of errors.
     #[must_use]
     pub fn with_key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(Key(key.into())), ..self }
+        Self { key: Some(Key(key.into())), key_source: None, ..self }
     }
 
     /// Names the model to use when none is asked for.
@@ -89,12 +91,17 @@ impl Provider {
 
     /// Its format.
     pub fn wire(&self) -> Wire {
-        self.wire
+        self.wire.unwrap_or(self.row.wire)
     }
 
-    /// The environment variable that usually holds its key.
+    /// Whether it has been given a key.
+    pub fn has_key(&self) -> bool {
+        self.key().is_some()
+    }
+
+    /// The environment variable from which its key was read, or else the one that usually holds it.
     pub fn key_variable(&self) -> Option<&str> {
-        self.key_variables.first().map(String::as_str)
+        self.key_source.as_ref().or(self.key_variables.first()).map(String::as_str)
     }
 
     /// The model to use when none is asked for.
@@ -105,6 +112,27 @@ impl Provider {
     /// Whether it is a program that people run themselves, such as Ollama.
     pub fn is_self_hosted(&self) -> bool {
         self.row.self_hosted
+    }
+
+    pub(crate) fn all() -> Vec<Self> {
+        ROWS.iter().map(Self::of_row).collect()
+    }
+
+    pub(crate) fn key(&self) -> Option<&str> {
+        Some(self.key.as_ref()?.0.trim()).filter(|key| !key.is_empty())
+    }
+
+    /// Whether the key goes in `x-api-key`. Self-hosted servers guard all formats with one token.
+    pub(crate) fn has_key_header(&self) -> bool {
+        let is_token =
+            self.row.token_variable.is_some_and(|it| self.key_source.as_deref() == Some(it));
+        self.wire() == Wire::Messages && !is_token && !self.row.self_hosted
+    }
+
+    /// Whether `address` is in one of its domains, such as a region's or a customer's.
+    pub(crate) fn owns(&self, address: &Address) -> bool {
+        address.url().scheme() == "https"
+            && self.row.domains.iter().any(|domain| address.host().ends_with(domain))
     }
 
     pub(crate) fn find<'a>(providers: &'a [Self], name: &str) -> Result<&'a Self, SetupError> {
@@ -124,7 +152,7 @@ impl Provider {
             let is_telling =
                 !provider.row.self_hosted || !matches!(address.url().port(), Some(8000 | 8080));
             is_telling && provider.address.as_ref().is_some_and(|own| own.same_server(&address))
-                || provider.row.domains.iter().any(|domain| address.host().ends_with(domain))
+                || provider.owns(&address)
         };
         match providers.iter().rev().find(lives_there) {
             Some(known) => known.clone().with_address(address),
@@ -134,7 +162,14 @@ impl Provider {
         }
     }
 
-    pub(crate) fn with_address(self, address: Address) -> Self {
+    pub(crate) fn with_address(mut self, mut address: Address) -> Self {
+        // Azure's portal shows the address of one deployment, in an API that lacks Responses.
+        if self.owns(&address)
+            && let Some(deployment) = address.path().strip_prefix("/openai/deployments/")
+        {
+            self.default_model = Some(deployment.into());
+            address = address.root();
+        }
         Self { address: Some(address.or_path_of(self.row.path)), ..self }
     }
 
@@ -144,10 +179,12 @@ impl Provider {
             address: row
                 .server
                 .and_then(|url| Some(Address::parse(url).ok()?.or_path_of(row.path))),
-            wire: row.wire,
+            wire: None,
             key_variables: row.key_variables.iter().map(|name| (*name).into()).collect(),
             default_model: row.default_model.map(Into::into),
             key: None,
+            key_source: None,
+            log: None,
             headers: Vec::new(),
             row,
         }
@@ -155,7 +192,7 @@ impl Provider {
 }
 
 /// A secret, which is left out of debug output.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct Key(pub(crate) String);
 
 impl std::fmt::Debug for Key {

@@ -18,8 +18,9 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::address::{Address, is_loopback};
+use crate::address::Address;
 use crate::failure::{Failure, Fault};
+use crate::net::{cause, http_client, read_up_to, successful};
 use crate::{Provider, SetupError, Wire, framing};
 
 /// The events of one reply.
@@ -28,7 +29,7 @@ pub(crate) type Events = BoxStream<'static, Result<Value, Failure>>;
 /// The way to one server.
 pub(crate) struct Transport {
     endpoint: Endpoint,
-    has_key: bool,
+    adds_version: AtomicBool,
     secrets: Vec<String>,
     /// Built on first use, because loading the system's certificates takes milliseconds.
     clients: OnceCell<Clients>,
@@ -41,14 +42,13 @@ struct Clients {
 }
 
 impl Transport {
-    pub(crate) fn new(provider: &Provider, key: Option<&str>) -> Result<Self, SetupError> {
+    pub(crate) fn new(provider: &Provider) -> Result<Self, SetupError> {
         let name = &provider.name;
         let address = provider.address.clone().ok_or_else(|| {
             let variable = provider.row.url_variable.unwrap_or("a base URL");
             SetupError(format!("{name} needs the address of your resource: set {variable}"))
         })?;
-        let key = key.or(provider.key.as_ref().map(|key| key.0.as_str()));
-        let key = key.map(str::trim).filter(|key| !key.is_empty());
+        let (key, wire) = (provider.key(), provider.wire());
         let mut headers = HeaderMap::new();
         let mut add = |header: &str, value: &str| {
             let mut value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii())?;
@@ -56,15 +56,15 @@ impl Transport {
             headers.insert(HeaderName::try_from(header).ok()?, value);
             Some(())
         };
-        let added = match (key, provider.wire) {
-            (None, _) => Some(()),
-            (Some(key), Wire::Messages) => add("x-api-key", key),
-            (Some(key), _) => add("authorization", &format!("Bearer {key}")),
+        let added = match key {
+            None => Some(()),
+            Some(key) if provider.has_key_header() => add("x-api-key", key),
+            Some(key) => add("authorization", &format!("Bearer {key}")),
         };
         added.ok_or_else(|| {
             SetupError(format!("the key for {name} holds a line break or another stray character"))
         })?;
-        if provider.wire == Wire::Messages {
+        if wire == Wire::Messages {
             add("anthropic-version", "2023-06-01");
         }
         for (header, value) in &provider.headers {
@@ -74,11 +74,12 @@ impl Transport {
         }
         let values = provider.headers.iter().map(|(_, value)| value.0.as_str());
         // Anything shorter is a placeholder, and hiding it would garble ordinary words.
-        let secrets = key.into_iter().chain(address.url().password()).chain(values);
-        let secrets = secrets.filter(|secret| secret.len() >= 6).map(Into::into).collect();
+        let secrets = key.into_iter().chain(values).map(String::from).chain(address.secrets());
+        let secrets = secrets.filter(|secret| secret.len() >= 6).collect();
         Ok(Self {
+            // Anthropic's clients add it, so gateways for them are named without.
+            adds_version: (wire == Wire::Messages && !address.has_version()).into(),
             endpoint: Endpoint { address, headers, no_key: SecretString::default() },
-            has_key: key.is_some(),
             secrets,
             clients: OnceCell::new(),
             reached: Arc::default(),
@@ -87,10 +88,6 @@ impl Transport {
 
     pub(crate) fn address(&self) -> &Address {
         &self.endpoint.address
-    }
-
-    pub(crate) fn has_key(&self) -> bool {
-        self.has_key
     }
 
     /// What must never be shown.
@@ -104,11 +101,41 @@ impl Transport {
     }
 
     /// Posts `body` to `path` and streams the reply.
-    pub(crate) async fn stream(&self, path: &str, body: impl Serialize) -> Result<Events, Failure> {
-        // With a path and types of the caller's own, this one method carries all three formats.
-        let api = self.clients().await?.api.chat().path(path).map_err(failure)?;
-        let events = api.create_stream_byot::<_, Value>(body).await.map_err(failure)?;
-        Ok(events.map(|event| event.map_err(failure)).boxed())
+    pub(crate) async fn stream(
+        &self,
+        path: &str,
+        body: &(impl Serialize + Sync),
+    ) -> Result<Events, Failure> {
+        let post = |path: String| async move {
+            // With a path and types of the caller's own, this one method carries all three formats.
+            let api = self.clients().await?.api.chat().path(&path).map_err(failure)?;
+            let events = api.create_stream_byot::<_, Value>(body).await.map_err(failure)?;
+            Ok(events.map(|event| event.map_err(failure)).boxed())
+        };
+        self.find(path, post).await
+    }
+
+    /// Gets the JSON document at `path`.
+    pub(crate) async fn get(&self, path: &str, timeout: Duration) -> Result<Value, Failure> {
+        self.find(path, |path| self.json(self.address().join(&path), None, timeout)).await
+    }
+
+    /// Sends to `path`. Under a base URL that names no version, it may lie with or without `/v1`.
+    async fn find<T, Sent: Future<Output = Result<T, Failure>>>(
+        &self,
+        path: &str,
+        send: impl Fn(String) -> Sent,
+    ) -> Result<T, Failure> {
+        let send = |versioned| send(if versioned { format!("/v1{path}") } else { path.into() });
+        let versioned = self.adds_version.load(Ordering::Relaxed);
+        let first = match send(versioned).await {
+            Err(it) if it.fault == Fault::NotFound && !self.address().has_version() => it,
+            outcome => return outcome,
+        };
+        match send(!versioned).await {
+            Err(second) if second.fault == Fault::NotFound => Err(first),
+            outcome => outcome.inspect(|_| self.adds_version.store(!versioned, Ordering::Relaxed)),
+        }
     }
 
     /// Gets a JSON document or, given a `body`, posts that for one.
@@ -147,30 +174,6 @@ impl Transport {
     }
 }
 
-/// An HTTP client for the server at `url`.
-pub(crate) async fn http_client(url: &Url, redirects: Policy) -> Result<reqwest::Client, Failure> {
-    // It fails if the program has installed a provider already, which serves as well.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = reqwest::Client::builder()
-        .user_agent(concat!("agentry/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirects)
-        .connect_timeout(Duration::from_secs(6))
-        .pool_max_idle_per_host(2);
-    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-    let built = if url.scheme() == "http" {
-        builder.tls_certs_only([]).build().map_err(|error| cause(&error))
-    } else {
-        let build = tokio::task::spawn_blocking(|| builder.build().map_err(|error| cause(&error)));
-        build.await.unwrap_or_else(|error| Err(error.to_string()))
-    };
-    built.map_err(|cause| Failure::new(Fault::Unreachable, format!("TLS cannot start ({cause})")))
-}
-
-fn cause(error: &reqwest::Error) -> String {
-    Failure::of_transport(error).message
-}
-
 /// Follows a redirect only if the key stays with its server and the request stays a POST.
 fn same_server(attempt: Attempt<'_>) -> reqwest::redirect::Action {
     let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
@@ -192,26 +195,6 @@ async fn exchange(
     let body = response.bytes_stream().map(|bytes| bytes.map_err(|error| cause(&error)));
     let events = framing::reframe(body).map(Ok::<_, std::convert::Infallible>);
     Ok(http::Response::new(Body::wrap_stream(events)).into())
-}
-
-pub(crate) async fn successful(response: reqwest::Result<Response>) -> Result<Response, Failure> {
-    let response = response.map_err(|error| Failure::of_transport(&error))?;
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let (status, headers) = (response.status().as_u16(), response.headers().clone());
-    let body = tokio::time::timeout(Duration::from_secs(5), read_up_to(response, 64 << 10)).await;
-    Err(Failure::of_response(status, &headers, &String::from_utf8_lossy(&body.unwrap_or_default())))
-}
-
-pub(crate) async fn read_up_to(mut response: Response, most_bytes: usize) -> Vec<u8> {
-    let mut body = Vec::new();
-    while body.len() < most_bytes
-        && let Ok(Some(chunk)) = response.chunk().await
-    {
-        body.extend_from_slice(&chunk);
-    }
-    body
 }
 
 fn failure(error: OpenAIError) -> Failure {

@@ -1,17 +1,17 @@
 //! The model, from the settings.
 
+mod connection;
 mod local;
 mod settings;
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use agentry_config::Config;
-use agentry_model::{Choice, Client, Offer, Preferences, Provider, Sourced, probe};
+use agentry_model::{Chooser, Client, LocalModel};
 use agentry_protocol::Model;
 
+use self::connection::Connection;
 use crate::Error;
 
 const NO_MODEL: &str = "No model is configured. Do one of these:
@@ -19,20 +19,19 @@ const NO_MODEL: &str = "No model is configured. Do one of these:
   a hosted model  set OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY or the like
   your own server set OPENAI_BASE_URL and AGENT_MODEL, or start Ollama, LM Studio, llama.cpp or vLLM";
 
-/// Below this, the tools' descriptions leave too little room for the work.
-const SMALLEST_USEFUL_WINDOW: u64 = 8_192;
-
 /// The model in use, and the way to others.
 pub struct Models {
     config: Arc<Config>,
+    chooser: Chooser,
+    /// What the run began with. Its server may have no name or address that would lead back to it.
+    first: Connection,
     state: Mutex<State>,
     /// The `llama-server` of `--local`, which ends with this.
-    server: Option<agentry_model::local::Server>,
+    local: Option<LocalModel>,
 }
 
 struct State {
-    choice: Choice,
-    current: Arc<Client>,
+    current: Connection,
     /// By the name that was asked for. Agents on one model share a client, and so its rate limit.
     others: HashMap<String, Arc<Client>>,
 }
@@ -74,29 +73,29 @@ impl Models {
     /// # Errors
     /// If the settings are wrong or incomplete, or a server that has to be asked or started fails.
     pub async fn find(config: &Arc<Config>, guide: &dyn Guide) -> Result<Option<Self>, Error> {
-        let (chooser, wanted) = (settings::chooser(config)?, settings::preferences(config));
-        let (mut server, mut offers) = (None, None);
-        let mut choice = if let Some(model) = &config.settings.local {
-            let (started, name) = local::start(config, model, guide).await?;
+        let chooser = settings::chooser(config)?;
+        let named = config.settings.model.as_deref();
+        let mut model = named.map(|name| (name.to_owned(), config.origin("model").to_string()));
+        let mut local = None;
+        let (provider, source) = if let Some(wanted) = &config.settings.local {
+            let (started, provider) = local::start(config, wanted, guide).await?;
             let source = config.origin("local").to_string();
-            let provider = Sourced::new(server.insert(started).provider().clone(), &source);
-            let mut choice = Choice::without_key(provider, &wanted).map_err(Error::usage)?;
-            choice.model = Some(Sourced::new(name, source));
-            choice
-        } else if let Some(choice) = chooser.choose(&wanted).map_err(Error::usage)? {
-            choice
-        } else {
-            let candidates = chooser.local_servers().map_err(Error::usage)?;
-            let Some((provider, found)) = probe(candidates).await else { return Ok(None) };
+            model = provider.default_model().map(|name| (name.into(), source.clone()));
+            local = Some(started);
+            (provider, source)
+        } else if let Some(chosen) = settings::provider(config, &chooser)? {
+            chosen
+        } else if let Some(provider) = chooser.running(named).await.map_err(Error::usage)? {
             let (name, url) = (provider.name(), provider.base_url().unwrap_or_default());
             guide.tell(&format!("Using {name}, which is running at {url}."));
-            offers = Some(found);
-            Choice::without_key(Sourced::new(provider, "found running"), &wanted)
-                .map_err(Error::usage)?
+            (provider, "found running".into())
+        } else {
+            return Ok(None);
         };
-        let current = connect(config, &mut choice, offers, guide).await?;
-        let state = Mutex::new(State { choice, current, others: HashMap::new() });
-        Ok(Some(Self { config: config.clone(), state, server }))
+        let provider = settings::with_wire(provider, config.settings.wire);
+        let first = Connection::open(config, (provider, source), model, guide).await?;
+        let state = Mutex::new(State { current: first.clone(), others: HashMap::new() });
+        Ok(Some(Self { config: config.clone(), chooser, first, state, local }))
     }
 
     /// The error that says what to set when nothing is.
@@ -106,38 +105,44 @@ impl Models {
 
     /// The name and the key variable of each hosted provider for which a key is enough.
     pub fn hosted_providers() -> Vec<(String, String)> {
-        let all = Provider::all().into_iter().filter(|provider| provider.default_model().is_some());
+        let built_in = Chooser::new(|_| None);
+        let all = built_in.providers().filter(|provider| provider.default_model().is_some());
         all.filter_map(|it| Some((it.name().into(), it.key_variable()?.into()))).collect()
     }
 
-    /// The client in use, and how it was chosen.
-    pub fn in_use(&self) -> (Arc<Client>, Choice) {
-        let state = self.state();
-        (state.current.clone(), state.choice.clone())
-    }
-
-    pub(crate) fn current(&self) -> Arc<dyn Model> {
+    /// The model in use, and how it was chosen.
+    pub fn in_use(&self) -> Connection {
         self.state().current.clone()
     }
 
-    /// Another model, for a child agent: `MODEL`, or `PROVIDER MODEL`.
+    /// The address that the provider in use has unless a flag or a variable moves it.
+    pub fn usual_address(&self) -> Option<String> {
+        let provider = self.in_use().provider;
+        self.chooser.providers().find(|usual| usual.name() == provider.name())?.base_url()
+    }
+
+    pub(crate) fn current(&self) -> Arc<dyn Model> {
+        self.state().current.client.clone()
+    }
+
+    /// Another model, for a child agent.
     pub(crate) async fn named(&self, name: &str) -> Result<Arc<dyn Model>, Error> {
         if let Some(known) = self.state().others.get(name) {
             return Ok(known.clone());
         }
-        let (_, client) = self.other(name).await?;
+        let client = self.other(name).await?.client;
         Ok(self.state().others.entry(name.into()).or_insert(client).clone())
     }
 
     pub(crate) async fn switch(&self, name: &str) -> Result<(), Error> {
-        let (choice, current) = self.other(name).await?;
-        *self.state() = State { choice, current, others: HashMap::new() };
+        let current = self.other(name).await?;
+        *self.state() = State { current, others: HashMap::new() };
         Ok(())
     }
 
     pub(crate) async fn list(&self) -> Result<Vec<agentry_protocol::Choice>, Error> {
         let offers =
-            self.in_use().0.models().await.map_err(|error| Error::Provider(error.message))?;
+            self.in_use().client.models().await.map_err(|error| Error::Provider(error.message))?;
         let entries = offers.into_iter().map(|offer| agentry_protocol::Choice {
             detail: offer
                 .context_window
@@ -148,29 +153,36 @@ impl Models {
         Ok(entries.collect())
     }
 
-    async fn other(&self, name: &str) -> Result<(Choice, Arc<Client>), Error> {
-        let given = |value: &str| Some(Sourced::new(value.trim().to_owned(), "the model's name"));
-        let (current, mut choice) = self.in_use();
-        if let Some((provider, model)) = name.trim().split_once(char::is_whitespace) {
-            let mut wanted = Preferences::default();
-            (wanted.provider, wanted.model) = (given(provider), given(model));
-            let chosen = settings::chooser(&self.config)?.choose(&wanted).map_err(Error::usage)?;
-            choice = chosen.ok_or_else(Self::none_configured)?;
-        } else if name == current.info().name {
-            return Ok((choice, current));
-        } else if self
-            .server
-            .as_ref()
-            .is_some_and(|server| *server.provider() == choice.provider.value)
-        {
+    /// The model that `name` means: `MODEL`, `PROVIDER` or `PROVIDER MODEL`.
+    async fn other(&self, name: &str) -> Result<Connection, Error> {
+        const SOURCE: &str = "the model's name";
+        let (name, current) = (name.trim(), self.in_use());
+        if name == current.client.info().name {
+            return Ok(current);
+        }
+        let (word, model) = match name.split_once(char::is_whitespace) {
+            Some((word, model)) => (word, Some(model.trim())),
+            None => (name, None),
+        };
+        let known = [&current, &self.first].into_iter().find(|it| it.provider.name() == word);
+        let is_named = known.is_some() || self.chooser.providers().any(|it| it.name() == word);
+        // On Ollama `mistral` is a model, and must not send the conversation to Mistral.
+        let is_provider = model.is_some() || is_named && !current.offers(word).await;
+        let (provider, model) = match known {
+            _ if !is_provider => (current.provider.clone(), Some(name)),
+            Some(known) if model.is_none_or(|model| model == known.client.info().name) => {
+                return Ok(known.clone());
+            }
+            Some(known) => (known.provider.clone(), model),
+            None => (self.chooser.named(word, None).map_err(Error::usage)?, model),
+        };
+        if self.local.is_some() && provider.base_url() == self.first.provider.base_url() {
             return Err(Error::usage(
                 "--local runs one model. Name another provider's as `PROVIDER MODEL`.",
             ));
-        } else {
-            choice.model = given(name);
         }
-        let client = connect(&self.config, &mut choice, None, &Nobody).await?;
-        Ok((choice, client))
+        let model = model.map(|model| (model.into(), SOURCE.into()));
+        Connection::open(&self.config, (provider, SOURCE.into()), model, &Nobody).await
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -181,81 +193,5 @@ impl Models {
 /// The environment variables that hold providers' keys. Commands never see them.
 pub(crate) fn key_variables(config: &Config) -> Vec<String> {
     let own = config.settings.providers.values().filter_map(|provider| provider.key_env.clone());
-    agentry_model::Chooser::new(|_| None).key_variables().into_iter().chain(own).collect()
-}
-
-/// Completes `choice` with a model, and makes its client. A hosted model that is named costs no request.
-async fn connect(
-    config: &Config,
-    choice: &mut Choice,
-    offers: Option<Vec<Offer>>,
-    guide: &dyn Guide,
-) -> Result<Arc<Client>, Error> {
-    let (model, listed_window) = match choice.model.clone() {
-        Some(model) => (model, None),
-        None => ask_server(choice, offers, guide).await?,
-    };
-    let name = &choice.model.insert(model).value.clone();
-    let client = settings::client(config, choice, name)?;
-    let provider = &choice.provider.value;
-    if provider.is_self_hosted() || listed_window.is_some() {
-        let mut learning = pin!(client.learn_window());
-        let window = match tokio::time::timeout(Duration::from_secs(2), &mut learning).await {
-            Ok(window) => window,
-            Err(_) => {
-                guide.tell(&format!("Waiting for {} to load {name}…", provider.name()));
-                learning.await
-            }
-        };
-        if let Some(window) = window.filter(|window| *window < SMALLEST_USEFUL_WINDOW) {
-            let remedy = match provider.name() {
-                "ollama" => {
-                    "Ollama drops what does not fit: restart it with OLLAMA_CONTEXT_LENGTH=65536"
-                }
-                _ => "Give it a larger one",
-            };
-            guide.tell(&format!("warning: {name} has a window of only {window} tokens. {remedy}, or use --tools mini."));
-        }
-    }
-    Ok(Arc::new(client))
-}
-
-/// The server's only model, or the one that the person picks; and its window, if that is listed.
-async fn ask_server(
-    choice: &Choice,
-    offers: Option<Vec<Offer>>,
-    guide: &dyn Guide,
-) -> Result<(Sourced<String>, Option<u64>), Error> {
-    const HOW: &str = "Name one with --model or AGENT_MODEL.";
-    let provider = choice.provider.value.name();
-    let offers = match offers {
-        Some(offers) => offers,
-        None => match choice.client("").build().map_err(Error::usage)?.models().await {
-            Ok(offers) => offers,
-            Err(error) if error.kind == agentry_protocol::ModelErrorKind::BadRequest => Vec::new(),
-            Err(error) => return Err(Error::Provider(error.message)),
-        },
-    };
-    let names: Vec<_> = offers.iter().map(|offer| offer.name.clone()).collect();
-    let (offer, source) = match offers.as_slice() {
-        [] => {
-            return Err(Error::usage(format!(
-                "No model is named, and {provider} lists none. {HOW}"
-            )));
-        }
-        [only] => (only, "the server's only model"),
-        _ => match guide
-            .pick(&format!("Which model of {provider}?"), &names)
-            .and_then(|at| offers.get(at))
-        {
-            Some(picked) => (picked, "picked from the server's list"),
-            None => {
-                return Err(Error::usage(format!(
-                    "{provider} offers {}. {HOW}",
-                    Offer::list(&offers)
-                )));
-            }
-        },
-    };
-    Ok((Sourced::new(offer.name.clone(), source), offer.context_window))
+    Chooser::new(|_| None).key_variables().into_iter().chain(own).collect()
 }

@@ -1,43 +1,66 @@
 //! The settings in the terms of the model crate.
 
 use agentry_config::{Config, Origin};
-use agentry_model::{Choice, Chooser, Client, Preferences, Price, Provider, SetupError, Sourced};
+use agentry_model::{Chooser, Client, Price, Provider, SetupError, Wire};
 
 use crate::Error;
 
-pub(super) fn preferences(config: &Config) -> Preferences {
+/// The provider that the settings name or whose key is set, and what chose it.
+pub(super) fn provider(
+    config: &Config,
+    chooser: &Chooser,
+) -> Result<Option<(Provider, String)>, Error> {
     let settings = &config.settings;
-    let given = |key: &str, value: Option<&str>| {
-        value.map(|value| Sourced::new(value.to_owned(), config.origin(key).to_string()))
+    let (key, chosen) = match (&settings.provider, settings.base_url.as_deref()) {
+        (Some(name), url) => ("provider", chooser.named(name, url)),
+        (None, Some(url)) => ("base_url", chooser.at(url)),
+        (None, None) => {
+            let keyed = chooser.by_key(settings.model.as_deref()).map_err(Error::usage)?;
+            return Ok(keyed.map(|provider| {
+                let source = key_source(config, &provider).unwrap_or_default();
+                (provider, source)
+            }));
+        }
     };
-    let mut wanted = Preferences::default();
-    wanted.provider = given("provider", settings.provider.as_deref());
-    wanted.base_url = given("base_url", settings.base_url.as_deref());
-    wanted.model = given("model", settings.model.as_deref());
-    wanted.wire = given("wire", settings.wire.map(|wire| wire.as_str()));
-    wanted
+    let source = config.origin(key).to_string();
+    let provider = chosen.map_err(|error| Error::usage(format!("{source}: {error}")))?;
+    Ok(Some((provider, source)))
+}
+
+/// Where the key of `provider` comes from, if it has one.
+pub(super) fn key_source(config: &Config, provider: &Provider) -> Option<String> {
+    let variable = provider.key_variable().filter(|name| config.environment.get(name).is_some());
+    provider.has_key().then(|| variable.map_or("the settings".into(), |name| format!("${name}")))
+}
+
+/// `provider` with the format that is `given`, if one is.
+pub(super) fn with_wire(provider: Provider, given: Option<agentry_config::Wire>) -> Provider {
+    match given {
+        Some(agentry_config::Wire::Chat) => provider.with_wire(Wire::Chat),
+        Some(agentry_config::Wire::Responses) => provider.with_wire(Wire::Responses),
+        Some(agentry_config::Wire::Messages) => provider.with_wire(Wire::Messages),
+        None => provider,
+    }
 }
 
 pub(super) fn chooser(config: &Config) -> Result<Chooser, Error> {
     let environment = config.environment.clone();
     let chooser = Chooser::new(move |name| environment.get(name).map(str::to_owned));
     config.settings.providers.iter().try_fold(chooser, |chooser, (name, table)| {
-        let provider = provider(name, table);
+        let provider = described(name, table);
         Ok(chooser.with_provider(
             provider.map_err(|error| Error::usage(format!("[providers.{name}]: {error}")))?,
         ))
     })
 }
 
-fn provider(name: &str, table: &agentry_config::Provider) -> Result<Provider, SetupError> {
+fn described(name: &str, table: &agentry_config::Provider) -> Result<Provider, SetupError> {
     let mut provider = match (Provider::named(name), &table.base_url) {
         (Ok(built_in), Some(url)) => built_in.with_base_url(url)?,
         (Err(_), Some(url)) => Provider::new(name, url)?,
         (built_in, None) => built_in?,
     };
-    if let Some(wire) = table.wire {
-        provider = provider.with_wire(wire.as_str().parse()?);
-    }
+    provider = with_wire(provider, table.wire);
     if let Some(variable) = &table.key_env {
         provider = provider.with_key_variable(variable);
     }
@@ -53,21 +76,27 @@ fn provider(name: &str, table: &agentry_config::Provider) -> Result<Provider, Se
         .fold(provider, |provider, (name, value)| provider.with_header(name, value)))
 }
 
-pub(super) fn client(config: &Config, choice: &Choice, model: &str) -> Result<Client, Error> {
+pub(super) fn client(config: &Config, provider: &Provider, model: &str) -> Result<Client, Error> {
     let settings = &config.settings;
     let table = settings.models.get(model).cloned().unwrap_or_default();
     let window = match config.origin("context_window") {
         Origin::Flag(_) => settings.context_window,
         _ => table.context_window.or(settings.context_window),
     };
-    let price = table.input_price.zip(table.output_price).map(|(input, output)| {
-        let mut price = Price::new(input, output);
-        price.cached_input = table.cached_input_price.unwrap_or(input);
-        price.cache_write = table.cache_write_price.unwrap_or(input);
-        price
-    });
-    let client = choice
-        .client(model)
+    let price = match (table.input_price, table.output_price) {
+        (Some(input), Some(output)) => Some(
+            Price::new(input, output)
+                .with_cached_input(table.cached_input_price.unwrap_or(input))
+                .with_cache_write(table.cache_write_price.unwrap_or(input)),
+        ),
+        (None, None) => None,
+        _ => {
+            return Err(Error::usage(format!(
+                "[models.{model:?}] needs both input_price and output_price, or neither."
+            )));
+        }
+    };
+    let client = Client::builder(provider.clone(), model)
         .effort(settings.effort.clone())
         .context_window(window)
         .max_output_tokens(table.max_output_tokens.or(settings.max_output_tokens))

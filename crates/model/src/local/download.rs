@@ -13,7 +13,7 @@ use crate::SetupError;
 use crate::failure::{Failure, Fault};
 
 const BUFFER: usize = 1 << 20;
-/// Attempts that get no further than an earlier one.
+/// Attempts in a row that get no further than an earlier one.
 const MOST_SETBACKS: u32 = 4;
 
 /// The bytes of `path` that an earlier download has left.
@@ -38,10 +38,16 @@ pub(super) async fn fetch(
         let outcome = receive(hub, remote, &mut file, so_far(path), progress).await;
         file.flush().await.map_err(file_error(&partial))?;
         let Err(failure) = outcome else { break };
-        setbacks += u32::from(so_far(path) <= furthest);
+        setbacks = if so_far(path) > furthest { 0 } else { setbacks + 1 };
         furthest = furthest.max(so_far(path));
-        let may_pass =
-            matches!(failure.fault, Fault::Transient | Fault::Stalled | Fault::RateLimited);
+        let may_pass = matches!(
+            failure.fault,
+            Fault::Transient
+                | Fault::Stalled
+                | Fault::RateLimited
+                | Fault::Unreachable
+                | Fault::ConnectTimeout
+        );
         if !may_pass || setbacks >= MOST_SETBACKS {
             return Err(hub.error(remote.name(), failure));
         }

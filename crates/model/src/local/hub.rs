@@ -10,15 +10,15 @@ use url::Url;
 use crate::SetupError;
 use crate::address::Address;
 use crate::failure::{Failure, Fault};
+use crate::net::{http_client, read_up_to, successful};
 use crate::provider::Key;
-use crate::transport::{http_client, read_up_to, successful};
 
 /// The longest silence of the hub.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Where models are downloaded from.
 #[derive(Debug, Clone)]
-pub struct Hub {
+pub(super) struct Hub {
     address: Address,
     token: Option<Key>,
 }
@@ -38,7 +38,7 @@ impl RemoteFile {
 
 impl Hub {
     /// huggingface.co or the mirror at `endpoint`, with a `token` for models that need one.
-    pub fn new(endpoint: Option<&str>, token: Option<&str>) -> Result<Self, SetupError> {
+    pub(super) fn new(endpoint: Option<&str>, token: Option<&str>) -> Result<Self, SetupError> {
         let address = Address::parse(endpoint.unwrap_or("https://huggingface.co"))?;
         Ok(Self { address, token: token.map(|token| Key(token.trim().into())) })
     }

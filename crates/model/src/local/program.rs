@@ -14,20 +14,19 @@ use crate::SetupError;
 const LONGEST_INSTALL: Duration = Duration::from_secs(3_600);
 
 /// The `llama-server` executable.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Program(pub(super) PathBuf);
+pub(super) struct Program(pub(super) PathBuf);
 
 impl Program {
     /// Looks in the `search` folders, such as those of `PATH`, and in the `prefix` of an
     /// [`Installer`].
-    pub fn find(search: &[PathBuf], prefix: &Path) -> Option<Self> {
+    pub(super) fn find(search: &[PathBuf], prefix: &Path) -> Option<Self> {
         executable(search.iter().chain([&prefix.join("bin")]), "llama-server").map(Self)
     }
 }
 
 /// A package manager's command that installs llama.cpp. It prints as that command.
 #[derive(Debug, Clone)]
-pub struct Installer {
+pub(super) struct Installer {
     manager: PathBuf,
     arguments: Vec<OsString>,
     prefix: PathBuf,
@@ -36,7 +35,7 @@ pub struct Installer {
 impl Installer {
     /// Uses the first of Homebrew, micromamba, mamba, conda and pixi that is in the `search` folders.
     /// All but Homebrew install under `prefix`, and change nothing else.
-    pub fn find(search: &[PathBuf], prefix: &Path) -> Option<Self> {
+    pub(super) fn find(search: &[PathBuf], prefix: &Path) -> Option<Self> {
         let conda = "create --yes --override-channels --channel conda-forge llama.cpp --prefix";
         let managers = [
             ("brew", "install llama.cpp"),
@@ -53,7 +52,7 @@ impl Installer {
     }
 
     /// Runs the command, with its output in `log`.
-    pub async fn run(&self, log: &Path) -> Result<(), SetupError> {
+    pub(super) async fn run(&self, log: &Path) -> Result<(), SetupError> {
         let command =
             Command::new(&self.manager).args(&self.arguments).env("PIXI_HOME", &self.prefix);
         let mut process = Logged::spawn(command, log).await?;

@@ -19,60 +19,44 @@ const USUAL_WINDOW: u64 = 32_768;
 const LONGEST_START: Duration = Duration::from_secs(600);
 const BETWEEN_POLLS: Duration = Duration::from_millis(100);
 
-/// A running `llama-server`. It ends when this is dropped, and when this process dies.
-#[derive(Debug)]
-pub struct Server {
-    provider: Provider,
-    _process: Logged,
-}
+/// Starts `program` on loopback and waits until it has loaded `weights`. Returns its process, and
+/// the way to it.
+pub(super) async fn start(
+    program: &Program,
+    weights: &Weights,
+    window: Option<u64>,
+    log: &Path,
+) -> Result<(Logged, Provider), SetupError> {
+    let trained = gguf::trained_window(weights.path())?;
+    let window = window.unwrap_or(USUAL_WINDOW).min(trained.unwrap_or(u64::MAX));
+    let cannot_start = |error| SetupError(format!("cannot start llama-server: {error}"));
+    let (port, key) = (free_port().map_err(cannot_start)?, secret().map_err(cannot_start)?);
+    let command = Command::new(&program.0)
+        .args(["--host", "127.0.0.1", "--port", &port.to_string()])
+        // With one slot, agents queue for the whole window and need not share it.
+        .args(["--ctx-size", &window.to_string(), "--parallel", "1", "--jinja"])
+        .args(["--alias", &weights.name(), "--model"])
+        .arg(weights.path())
+        // Other users of the machine, and web pages, can reach loopback too.
+        .env("LLAMA_API_KEY", &key);
+    let mut process = Logged::spawn(command, log).await?;
 
-impl Server {
-    /// Starts `program` on loopback and waits until it has loaded `weights`. The `window` is 32,768
-    /// tokens unless given, and no more than the model was trained for.
-    pub async fn start(
-        program: &Program,
-        weights: &Weights,
-        window: Option<u64>,
-        log: &Path,
-    ) -> Result<Self, SetupError> {
-        let trained = gguf::trained_window(weights.path())?;
-        let window = window.unwrap_or(USUAL_WINDOW).min(trained.unwrap_or(u64::MAX));
-        let cannot_start = |error| SetupError(format!("cannot start llama-server: {error}"));
-        let (port, key) = (free_port().map_err(cannot_start)?, secret().map_err(cannot_start)?);
-        let command = Command::new(&program.0)
-            .args(["--host", "127.0.0.1", "--port", &port.to_string()])
-            // With one slot, agents queue for the whole window and need not share it.
-            .args(["--ctx-size", &window.to_string(), "--parallel", "1", "--jinja"])
-            .args(["--alias", &weights.name(), "--model"])
-            .arg(weights.path())
-            // Other users of the machine, and web pages, can reach loopback too.
-            .env("LLAMA_API_KEY", &key);
-        let mut process = Logged::spawn(command, log).await?;
-
-        let address = format!("http://127.0.0.1:{port}");
-        let provider = Provider::named("llama.cpp")?.with_base_url(&address)?.with_key(key);
-        let transport = Transport::new(&provider, None)?;
-        let (health, started) = (transport.address().beside("/health"), Instant::now());
-        // While it loads, it refuses connections and then answers 503.
-        while let Err(failure) = transport.json(health.clone(), None, Duration::from_secs(5)).await
-            && failure.fault != Fault::NotFound
-        {
-            if timeout(BETWEEN_POLLS, process.child.wait()).await.is_ok() {
-                return Err(
-                    process.error(&format!("llama-server could not run {}", weights.name()))
-                );
-            }
-            if started.elapsed() > LONGEST_START {
-                return Err(process.error("llama-server was not ready after ten minutes"));
-            }
+    let address = format!("http://127.0.0.1:{port}");
+    let provider = Provider::named("llama.cpp")?.with_base_url(&address)?.with_key(key);
+    let transport = Transport::new(&provider)?;
+    let (health, started) = (transport.address().beside("/health"), Instant::now());
+    // While it loads, it refuses connections and then answers 503.
+    while let Err(failure) = transport.json(health.clone(), None, Duration::from_secs(5)).await
+        && failure.fault != Fault::NotFound
+    {
+        if timeout(BETWEEN_POLLS, process.child.wait()).await.is_ok() {
+            return Err(process.error(&format!("llama-server could not run {}", weights.name())));
         }
-        Ok(Self { provider, _process: process })
+        if started.elapsed() > LONGEST_START {
+            return Err(process.error("llama-server was not ready after ten minutes"));
+        }
     }
-
-    /// The way to it, with its key.
-    pub fn provider(&self) -> &Provider {
-        &self.provider
-    }
+    Ok((process, Provider { log: Some(log.into()), ..provider.with_default_model(weights.name()) }))
 }
 
 fn free_port() -> io::Result<u16> {

@@ -6,40 +6,12 @@ use super::hub::{Hub, RemoteFile};
 use super::{download, file_error, gguf};
 use crate::SetupError;
 
-/// Open models that call tools well, each with the memory in GiB that it takes to run with room to
-/// spare. The first has few active parameters, so it is also quick on a CPU.
-const DEFAULTS: [(u64, &str); 4] = [
-    (30, "unsloth/Qwen3.6-35B-A3B-GGUF:UD-Q4_K_M"),
-    (14, "unsloth/Qwen3.5-9B-GGUF:Q4_K_M"),
-    (7, "unsloth/Qwen3.5-4B-GGUF:Q4_K_M"),
-    (0, "unsloth/Qwen3.5-2B-GGUF:Q4_K_M"),
-];
-
 /// The quantisations to take where none is named, best trade first.
 const USUAL: [&str; 4] = ["q4_k_m", "q4_k", "q4", "q8"];
 
-/// The best default for this machine's memory.
-pub fn default_model() -> &'static str {
-    let gibibytes = memory().map_or(8, |bytes| bytes >> 30);
-    DEFAULTS.iter().find(|(needed, _)| gibibytes >= *needed).unwrap_or(&DEFAULTS[3]).1
-}
-
-fn memory() -> Option<u64> {
-    if cfg!(target_os = "macos") {
-        let sysctl =
-            std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output();
-        return String::from_utf8(sysctl.ok()?.stdout).ok()?.trim().parse().ok();
-    }
-    let number = |path: &str, word: usize| {
-        std::fs::read_to_string(path).ok()?.split_whitespace().nth(word)?.parse::<u64>().ok()
-    };
-    let installed = number("/proc/meminfo", 1)?.saturating_mul(1024);
-    Some(number("/sys/fs/cgroup/memory.max", 0).map_or(installed, |limit| limit.min(installed)))
-}
-
 /// A GGUF model, which may have yet to be downloaded.
 #[derive(Debug)]
-pub struct Weights {
+pub(super) struct Weights {
     /// The model's file, or the first of its parts.
     path: PathBuf,
     missing: Vec<(RemoteFile, PathBuf)>,
@@ -48,9 +20,10 @@ pub struct Weights {
 impl Weights {
     /// The `model` if it is on this machine. It is the path of a GGUF file, or a repository as
     /// `OWNER/NAME[:QUANTISATION]` that may have been downloaded to `folder`.
-    pub fn on_disk(model: &str, folder: &Path) -> Result<Option<Self>, SetupError> {
+    pub(super) fn on_disk(model: &str, folder: &Path) -> Result<Option<Self>, SetupError> {
         let path = Path::new(model);
-        if path.is_file() || model.ends_with(".gguf") && !model.contains(':') {
+        let names_a_file = model.ends_with(".gguf") && !model.contains(':');
+        if path.is_file() || names_a_file && linked(model).is_none() {
             gguf::trained_window(path)?;
             let path = std::path::absolute(path).map_err(file_error(path))?;
             return Ok(Some(Self { path, missing: Vec::new() }));
@@ -64,10 +37,10 @@ impl Weights {
     }
 
     /// Asks `hub` which files of the repository `model` are to be downloaded to `folder`.
-    pub async fn on_hub(model: &str, folder: &Path, hub: &Hub) -> Result<Self, SetupError> {
+    pub(super) async fn on_hub(model: &str, folder: &Path, hub: &Hub) -> Result<Self, SetupError> {
         let (repository, quantisation) = parse(model)?;
-        let folder = folder.join(repository);
-        let files = hub.files(repository).await?;
+        let folder = folder.join(&repository);
+        let files = hub.files(&repository).await?;
         let names: Vec<_> = files.iter().map(|file| file.name().to_owned()).collect();
         let parts = select(&names, quantisation).ok_or_else(|| none_fits(model, &names))?;
         let path = folder.join(parts.first().map_or("", |first| &names[*first]));
@@ -76,17 +49,17 @@ impl Weights {
     }
 
     /// The model's name: that of its file.
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into()
     }
 
     /// The file that `llama-server` is given.
-    pub fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
     /// The bytes that are still to be downloaded, or `None` if the model is ready.
-    pub fn missing_bytes(&self) -> Option<u64> {
+    pub(super) fn missing_bytes(&self) -> Option<u64> {
         let rest =
             |(file, path): &(RemoteFile, PathBuf)| file.size.saturating_sub(download::so_far(path));
         self.missing.iter().map(rest).reduce(u64::saturating_add)
@@ -94,7 +67,7 @@ impl Weights {
 
     /// Fetches what is missing, going on from where an earlier download stopped. `progress` is given
     /// the bytes on disk and the bytes in all.
-    pub async fn download(
+    pub(super) async fn download(
         &mut self,
         hub: &Hub,
         progress: &(dyn Fn(u64, u64) + Sync),
@@ -110,18 +83,28 @@ impl Weights {
     }
 }
 
-/// The repository and the quantisation, which may be empty.
-fn parse(model: &str) -> Result<(&str, &str), SetupError> {
-    let name = model.trim_start_matches("https://").trim_start_matches("huggingface.co/");
-    let name = name.trim_start_matches("hf.co/");
-    let (repository, quantisation) = name.split_once(':').unwrap_or((name, ""));
-    if repository.split('/').count() != 2 || !repository.split('/').all(is_plain) {
-        return Err(SetupError(format!(
+/// What follows the hub's address, if `model` is a link.
+fn linked(model: &str) -> Option<&str> {
+    let link = model.trim_start_matches("https://");
+    link.strip_prefix("huggingface.co/").or(link.strip_prefix("hf.co/"))?.split('?').next()
+}
+
+/// The repository, and the quantisation or the file's name, which may be empty.
+fn parse(model: &str) -> Result<(String, &str), SetupError> {
+    let name = linked(model).unwrap_or(model).trim_end_matches('/');
+    let (path, quantisation) = name.split_once(':').unwrap_or((name, ""));
+    let found = match path.split('/').collect::<Vec<_>>()[..] {
+        [owner, name] | [owner, name, "tree", "main"] => Some((owner, name, quantisation)),
+        [owner, name, "blob" | "resolve", "main", .., file] => Some((owner, name, file)),
+        _ => None,
+    };
+    let found = found.filter(|(owner, name, _)| is_plain(owner) && is_plain(name));
+    found.map(|(owner, name, wanted)| (format!("{owner}/{name}"), wanted)).ok_or_else(|| {
+        SetupError(format!(
             "{model:?} is neither a GGUF file nor a Hugging Face repository such as {}",
-            DEFAULTS[1].1
-        )));
-    }
-    Ok((repository, quantisation))
+            super::default::model()
+        ))
+    })
 }
 
 /// Whether `name` is safe as one step of a path and of a URL.

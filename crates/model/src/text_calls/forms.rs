@@ -36,7 +36,10 @@ pub(super) fn parse(mut text: &str, tools: &[ToolSpec]) -> Option<Vec<RawCall>> 
         let (found, rest) = match marked {
             Some((inside, close)) => {
                 let inside = inside.trim_start();
-                let whole = xml(inside, tools).or_else(|| json(inside)).or_else(|| named(inside));
+                let whole = xml(inside, tools)
+                    .or_else(|| json(inside))
+                    .or_else(|| named(inside))
+                    .or_else(|| keyed(inside, tools));
                 let closed = whole.and_then(|(found, rest)| Some((found, after(rest, close)?)));
                 closed.or_else(|| broken(inside, close))?
             }
@@ -99,7 +102,6 @@ fn named(text: &str) -> Parsed<'_> {
 /// `<function=name>` around `<parameter=key>value</parameter>` pairs or around JSON.
 fn xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
     let (name, mut rest) = text.strip_prefix(FUNCTION)?.split_once('>')?;
-    let schema = tools.iter().find(|tool| tool.name == name).map(|tool| &*tool.parameters);
     let mut arguments = Map::new();
     if let Some((Value::Object(given), after)) = leading_json(rest) {
         (arguments, rest) = (given, after);
@@ -109,15 +111,34 @@ fn xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
         let (value, after) = parameter.split_once("</parameter>")?;
         let value = value.strip_prefix('\n').unwrap_or(value);
         let value = value.strip_suffix('\n').unwrap_or(value);
-        // Only the schema can tell the number 5 from the text "5".
-        let kind = schema.and_then(|schema| schema["properties"][key].get("type"));
-        let is_text = kind.is_none_or(|kind| kind.to_string().contains("string"));
-        let typed = serde_json::from_str(value).ok().filter(|_| !is_text);
-        arguments.insert(key.into(), typed.unwrap_or_else(|| value.into()));
+        arguments.insert(key.into(), typed(value, name, key, tools));
         rest = after;
     }
     let rest = rest.trim_start().strip_prefix("</function>")?;
     is_name(name).then(|| (vec![call(name, Value::Object(arguments).to_string())], rest))
+}
+
+/// GLM's `name`, followed by `<arg_key>key</arg_key><arg_value>value</arg_value>` pairs.
+fn keyed<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
+    let (name, mut rest) = text.split_at(text.find("<arg_key>")?);
+    let name = Some(name.trim()).filter(|name| is_name(name))?;
+    let mut arguments = Map::new();
+    while let Some(pair) = rest.trim_start().strip_prefix("<arg_key>") {
+        let (key, pair) = pair.split_once("</arg_key>")?;
+        let (value, after) =
+            pair.trim_start().strip_prefix("<arg_value>")?.split_once("</arg_value>")?;
+        arguments.insert(key.into(), typed(value, name, key, tools));
+        rest = after;
+    }
+    Some((vec![call(name, Value::Object(arguments).to_string())], rest))
+}
+
+/// The `value` of the argument `key`. Only the schema can tell the number 5 from the text "5".
+fn typed(value: &str, name: &str, key: &str, tools: &[ToolSpec]) -> Value {
+    let tool = tools.iter().find(|tool| tool.name == name);
+    let kind = tool.and_then(|tool| tool.parameters["properties"][key].get("type"));
+    let is_text = kind.is_none_or(|kind| kind.to_string().contains("string"));
+    serde_json::from_str(value).ok().filter(|_| !is_text).unwrap_or_else(|| value.into())
 }
 
 /// A marked call that does not parse but names its tool. It keeps its text as arguments that are

@@ -1,6 +1,6 @@
 //! Reasoning and calls that a model writes into its prose.
 //!
-//! Text is a call only if it stands outside any code, begins a line or follows a finished sentence,
+//! Text is a call only if it stands outside any code, begins a line or follows a sentence or a colon,
 //! and nothing but calls follows it. The outcome depends on the whole text alone, never on its pieces.
 
 mod forms;
@@ -117,11 +117,16 @@ impl Sifter {
     }
 }
 
+/// Whether the sentence that leads up to a call says that it is only being shown.
 fn announces_example(before: &str) -> bool {
-    let line = before.trim_end().rsplit(['\n', '.']).next().unwrap_or_default().to_lowercase();
-    ["example", "looks like", "look like", "like this", "format", "would"]
-        .iter()
-        .any(|words| line.ends_with(':') && line.contains(words))
+    const SHOWING: &str = "example|examples|for instance|such as|looks like|look like|like this|\
+        format|syntax|would|you can|you could|writes";
+    let Some(lead) = before.trim_end().strip_suffix(':') else { return false };
+    let sentence = lead.rsplit('\n').next().and_then(|line| line.rsplit(". ").next());
+    // A path such as `examples/a.rs` is one word.
+    let is_gap = |c: char| !c.is_alphanumeric() && !"/._".contains(c);
+    let words = format!(" {} ", sentence.unwrap_or_default().to_lowercase().replace(is_gap, " "));
+    SHOWING.split('|').any(|phrase| words.contains(&format!(" {phrase} ")))
 }
 
 /// Walks Markdown to the next place where a call can begin.
@@ -153,7 +158,7 @@ impl Scanner {
     }
 
     fn is_open_ground(&self) -> bool {
-        let follows_sentence = matches!(self.previous, None | Some('.' | '!' | '…' | '。'));
+        let follows_sentence = matches!(self.previous, None | Some('.' | '!' | ':' | '…' | '。'));
         let in_code = self.fence.is_some() || self.opening.is_some() || self.in_code_span;
         follows_sentence && !in_code && self.indent < 4
     }
@@ -173,7 +178,10 @@ impl Scanner {
             _ => self.in_opening = false,
         }
         self.in_code_span ^= c == '`';
-        if !c.is_whitespace() {
+        // Where the chat template has opened the reasoning, the reply holds only its end.
+        if text.get(..self.position).is_some_and(|so_far| so_far.ends_with(END_THINK)) {
+            (self.previous, self.has_prose) = (Some('.'), false);
+        } else if !c.is_whitespace() {
             (self.previous, self.has_prose) = (Some(c), true);
         } else if self.previous.is_none() {
             self.indent += if c == '\t' { 4 } else { 1 };

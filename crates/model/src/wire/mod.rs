@@ -7,11 +7,9 @@ mod outgoing;
 mod responses;
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde_json::Value;
 
-use crate::SetupError;
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::transport::{Events, Transport};
@@ -33,9 +31,9 @@ pub enum Wire {
 impl Wire {
     pub(crate) async fn send(self, to: &Transport, what: &Outgoing<'_>) -> Result<Events, Failure> {
         match self {
-            Self::Chat => to.stream("/chat/completions", chat::body(what)).await,
-            Self::Responses => to.stream("/responses", responses::body(what)).await,
-            Self::Messages => to.stream("/messages", messages::body(what)).await,
+            Self::Chat => to.stream("/chat/completions", &chat::body(what)).await,
+            Self::Responses => to.stream("/responses", &responses::body(what)).await,
+            Self::Messages => to.stream("/messages", &messages::body(what)).await,
         }
     }
 
@@ -54,19 +52,6 @@ impl fmt::Display for Wire {
             Self::Chat => "chat",
             Self::Responses => "responses",
             Self::Messages => "messages",
-        })
-    }
-}
-
-impl FromStr for Wire {
-    type Err = SetupError;
-
-    fn from_str(name: &str) -> Result<Self, SetupError> {
-        let mut all = [Self::Chat, Self::Responses, Self::Messages].into_iter();
-        all.find(|wire| wire.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            SetupError(format!(
-                "there is no wire format {name:?}; choose chat, responses or messages"
-            ))
         })
     }
 }

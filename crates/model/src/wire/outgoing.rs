@@ -100,6 +100,21 @@ pub(super) fn digest(text: &str) -> String {
     (0..9).filter_map(|place| char::from_digit((hash / 36u64.pow(place) % 36) as u32, 36)).collect()
 }
 
+/// What a message holds: plain text, or a list of typed parts.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum TextOr<'a, Part> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part>),
+}
+
+impl<'a> Content<'a> {
+    /// Plain text where there is no picture, because not every server takes parts.
+    pub(super) fn text_or<Part>(self, parts: impl FnOnce(Self) -> Vec<Part>) -> TextOr<'a, Part> {
+        if self.images.is_empty() { TextOr::Text(self.text) } else { TextOr::Parts(parts(self)) }
+    }
+}
+
 /// Serialises as a string, without a copy of it in between.
 pub(super) struct AsText<T>(pub(super) T);
 

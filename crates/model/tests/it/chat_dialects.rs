@@ -41,6 +41,10 @@ async fn two_calls_are_two_calls_however_they_are_numbered() {
             ],
         ),
         ("no index, no id", vec![piece((), "", "read", A), piece((), "", "read", B)]),
+        (
+            "a placeholder",
+            vec![piece(0, "x", "read", "{}"), piece(0, (), "", A), piece(1, "y", "read", B)],
+        ),
         ("always index 0", vec![piece(0, "x", "read", A), piece(0, "y", "read", B)]),
         ("index 0, no id", vec![piece(0, (), "read", A), piece(0, (), "read", B)]),
         ("one id twice", vec![piece(0, "x", "read", A), piece(1, "x", "read", B)]),

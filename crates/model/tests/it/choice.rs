@@ -1,6 +1,6 @@
 //! Which provider, key and model are used. Nothing here makes a request.
 
-use agentry_model::{Chooser, Preferences, Provider, Sourced};
+use agentry_model::{Chooser, Provider};
 
 fn chooser(variables: &'static str) -> Chooser {
     let mine = Provider::new("mine", "https://llm.example/v1").unwrap().with_key_variable("MINE");
@@ -14,21 +14,23 @@ fn chooser(variables: &'static str) -> Chooser {
 
 /// The choice, as `provider url wire model key`, for preferences written as `name=value`.
 fn choose(variables: &'static str, wanted: &str) -> String {
-    let given = |name: &str| {
-        let value = wanted.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-        value.map(|value| Sourced::new(value.to_owned(), format!("--{name}")))
+    let given =
+        |name: &str| wanted.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    let chooser = chooser(variables);
+    let chosen = match (given("provider"), given("url")) {
+        (Some(name), url) => chooser.named(name, url).map(Some),
+        (None, Some(url)) => chooser.at(url).map(Some),
+        (None, None) => chooser.by_key(given("model")),
     };
-    let mut wanted = Preferences::default();
-    (wanted.provider, wanted.base_url) = (given("provider"), given("url"));
-    (wanted.model, wanted.wire) = (given("model"), given("wire"));
-    match chooser(variables).choose(&wanted) {
+    match chosen {
         Err(error) => error.to_string(),
         Ok(None) => "nothing".into(),
-        Ok(Some(choice)) => {
-            assert!(!format!("{choice:?}").contains("sk-"));
-            let provider = &choice.provider.value;
-            let model = choice.model.as_ref().map_or("-", |model| &model.value);
-            let (url, key) = (provider.base_url().unwrap(), choice.key_source().unwrap_or("-"));
+        Ok(Some(provider)) => {
+            assert!(!format!("{provider:?} {chooser:?}").contains("sk-"));
+            let model = given("model").or(provider.default_model()).unwrap_or("-");
+            let key = provider.key_variable().filter(|_| provider.has_key());
+            let (url, key) =
+                (provider.base_url().unwrap(), key.map_or("-".into(), |it| format!("${it}")));
             format!("{} {url} {} {model} {key}", provider.name(), provider.wire())
         }
     }
@@ -64,6 +66,10 @@ fn a_key_goes_only_to_its_own_provider() {
         choose(keys, "url=http://api.openai.com/v1"),
         "api.openai.com http://api.openai.com/v1 chat - -"
     );
+    assert_eq!(
+        choose(keys, "url=http://eu.api.openai.com/v1"),
+        "eu.api.openai.com http://eu.api.openai.com/v1 chat - -"
+    );
     assert_eq!(choose(keys, "provider=Ollama"), "ollama http://127.0.0.1:11434/v1 chat - -");
     assert_eq!(
         choose(keys, "url=https://api.groq.com model=m"),
@@ -89,10 +95,25 @@ fn a_key_goes_only_to_its_own_provider() {
 #[test]
 fn addresses_are_taken_as_people_write_them() {
     assert_eq!(choose("", "url=localhost:11434"), "ollama http://localhost:11434/v1 chat - -");
+    assert_eq!(
+        choose("OLLAMA_HOST=:9", "provider=ollama"),
+        "ollama http://127.0.0.1:9/v1 chat - -"
+    );
+    assert_eq!(
+        choose(
+            "AZURE_OPENAI_API_KEY=sk-1",
+            "url=https://a.openai.azure.com/openai/deployments/d/chat/completions?api-version=2"
+        ),
+        "azure https://a.openai.azure.com/openai/v1 responses d $AZURE_OPENAI_API_KEY"
+    );
+    assert_eq!(
+        choose("OPENAI_API_KEY=sk-1 OPENAI_BASE_URL=https://eu.api.openai.com/v1", ""),
+        "openai https://eu.api.openai.com/v1 responses gpt-5.6 $OPENAI_API_KEY"
+    );
     assert_eq!(choose("OLLAMA_HOST=box", "provider=ollama"), "ollama http://box:11434/v1 chat - -");
     assert_eq!(
-        choose("", "url=http://localhost:8000/v1/chat/completions wire=messages"),
-        "localhost http://localhost:8000/v1 messages - -"
+        choose("", "url=http://localhost:8000/v1/chat/completions"),
+        "localhost http://localhost:8000/v1 chat - -"
     );
 }
 
@@ -103,25 +124,18 @@ fn mistakes_name_their_source_and_the_remedy() {
         "groq needs a key: set GROQ_API_KEY"
     );
     assert!(
-        choose("", "provider=x")
-            .starts_with("--provider: there is no provider \"x\"; choose from openai, ")
+        choose("", "provider=x").starts_with("there is no provider \"x\"; choose from openai, ")
     );
     assert!(choose("", "url=api.example/v1").contains("lacks http://"));
-    assert!(choose("", "url=ftp://x").starts_with("--url: the base URL is not valid"));
-    assert!(choose("", "provider=vllm wire=x").contains("chat, responses or messages"));
+    assert!(choose("", "url=ftp://x").starts_with("the base URL is not valid"));
+    assert!(choose("OLLAMA_HOST=ftp://x", "provider=ollama").starts_with("$OLLAMA_HOST: "));
 }
 
 #[test]
-fn the_probe_and_the_secrets_are_listed() {
-    let servers = |variables| {
-        let servers = chooser(variables).local_servers().unwrap();
-        servers.iter().map(|provider| provider.base_url().unwrap()).collect::<Vec<_>>()
-    };
-    assert_eq!((servers("").len(), servers("AGENT_PROBE=off").len()), (4, 0));
-    assert_eq!(servers("AGENT_PROBE=llama-cpp=127.0.0.1:9"), ["http://127.0.0.1:9/v1"]);
+fn every_variable_that_may_hold_a_key_is_listed() {
     let names = chooser("").key_variables();
     assert!(
-        ["MINE", "GOOGLE_API_KEY", "AGENT_API_KEY"]
+        ["MINE", "GOOGLE_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AGENT_API_KEY"]
             .iter()
             .all(|name| names.contains(&(*name).into()))
     );

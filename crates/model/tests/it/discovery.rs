@@ -1,7 +1,7 @@
 //! Lists of models, and context windows.
 
 use agentry_model::protocol::{Message, Model, ModelErrorKind, Usage};
-use agentry_model::{Client, Provider, Wire, probe};
+use agentry_model::{Chooser, Client, Provider, Wire};
 use agentry_testkit::{Server, Turn};
 use serde_json::json;
 
@@ -87,10 +87,40 @@ async fn the_probe_finds_the_first_server_with_a_model_and_an_unknown_name_lists
     };
     let (other, empty, full) =
         (Server::start([]), offering(&["nomic-embed"]), offering(&["a", "b"]));
-    let candidates = vec![at("lmstudio", &other), at("ollama", &empty), at("vllm", &full)];
-    let (found, offers) = probe(candidates).await.unwrap();
-    assert_eq!((found.name(), offers.len()), ("vllm", 2));
+    let later = offering(&["c:latest"]);
+    let servers =
+        [("lmstudio", &other), ("ollama", &empty), ("vllm", &full), ("llama.cpp", &later)];
+    let list = servers.map(|(name, server)| format!("{name}={}", server.url())).join(",");
+    let chooser = Chooser::new(move |name| (name == "AGENT_PROBE").then(|| list.clone()));
+    for (model, name) in [(None, "vllm"), (Some("c"), "llama.cpp"), (Some("d"), "vllm")] {
+        assert_eq!(chooser.running(model).await.unwrap().unwrap().name(), name);
+    }
 
     let outcome = greet(&client(&full, Wire::Chat)).await;
     assert_eq!(outcome.error().message, "127.0.0.1 has no model \"m\"; it offers a, b");
+}
+
+#[tokio::test]
+async fn a_base_url_without_a_version_is_tried_with_and_without_one() {
+    let gone = || Turn::error(404, "no");
+    for (wire, absent, paths) in [
+        (
+            Wire::Chat,
+            "/x/chat/completions",
+            "/x/chat/completions /x/v1/chat/completions /x/v1/chat/completions",
+        ),
+        (Wire::Messages, "/x/messages", "/x/v1/messages /x/v1/messages"),
+        (Wire::Messages, "/x/v1/messages", "/x/v1/messages /x/messages /x/messages"),
+    ] {
+        let server = Server::from_fn(|_| Turn::say("hi")).with_page(absent, gone());
+        let provider = Provider::at(&format!("127.0.0.1:{}/x", server.port())).unwrap();
+        let client = Client::builder(provider.with_wire(wire), "m").build().unwrap();
+        for _ in 0..2 {
+            assert_eq!(greet(&client).await.shown(), "hi");
+        }
+        assert_eq!(server.paths().join(" ").replace("POST ", ""), paths);
+    }
+    let server = Server::start([]).with_page("/v1/models", page(json!([{"id": "m"}])));
+    let provider = Provider::at(&format!("127.0.0.1:{}", server.port())).unwrap();
+    assert_eq!(Client::builder(provider, "").build().unwrap().models().await.unwrap()[0].name, "m");
 }

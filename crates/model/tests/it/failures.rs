@@ -109,6 +109,17 @@ async fn what_no_retry_mends_fails_at_once_in_one_line() {
             "refused the key",
         ),
         (Turn::error(400, "bad\n\u{1b}[2Jinput ".repeat(999)), Kind::BadRequest, "bad [2Jinput"),
+        (Turn::error(400, "Please pass a valid API key"), Kind::BadKey, "refused the key"),
+        (
+            Turn::error(400, "For tools, use /v1/responses."),
+            Kind::BadRequest,
+            "set the wire format",
+        ),
+        (
+            Turn::raw(422, r#"{"detail": [{"msg": "No string", "input": "insufficient_quota"}]}"#),
+            Kind::BadRequest,
+            "No string",
+        ),
         (Turn::raw(404, "<html><title>Not here</title>"), Kind::BadRequest, "Not here; check"),
         (Turn::raw(200, "<!doctype html>\n<p>Sign in"), Kind::BadRequest, "a web page"),
         (
@@ -262,4 +273,23 @@ async fn many_agents_share_a_rate_limit_and_none_fails() {
     }
     // Each on its own would ask about ten times.
     assert!(server.request_count() < 1_000, "{}", server.request_count());
+}
+
+#[tokio::test]
+async fn a_call_that_the_server_cannot_parse_is_sampled_again_whatever_it_is_about() {
+    let groq = r#"{"error": {"code": "tool_use_failed", "failed_generation": "prompt too long"}}"#;
+    let llama_cpp = "Failed to parse input at pos 9: grep insufficient_quota";
+    for refusal in [Turn::raw(400, groq), Turn::error(500, llama_cpp)] {
+        let outcome = play(Wire::Chat, [refusal.header("retry-after", "0"), Turn::say("hi")]).await;
+        assert_eq!((outcome.retries(), &*outcome.shown()), (1, "hi"));
+    }
+}
+
+#[tokio::test]
+async fn a_key_in_the_query_is_kept_out_of_errors() {
+    let server =
+        Server::start([Turn::error(401, "not dummy+key or dummy%2Bkey in version 2024-01")]);
+    let url = format!("{}?api-key=dummy%2Bkey&version=2024-01", server.url());
+    let outcome = greet(&Client::builder(Provider::at(&url).unwrap(), "m").build().unwrap()).await;
+    assert!(outcome.error().message.ends_with("not [key] or [key] in version 2024-01"));
 }

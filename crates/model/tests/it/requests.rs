@@ -173,3 +173,16 @@ async fn foreign_schemas_are_made_acceptable() {
     assert!(fields["tree"]["type"] == "object" && !fields.to_string().contains('$'));
     assert_eq!(sent(1), json!({"type": "object", "properties": {}}));
 }
+
+#[tokio::test]
+async fn on_messages_a_token_and_a_self_hosted_servers_key_are_bearer_tokens() {
+    for (name, variable) in [("anthropic", "ANTHROPIC_AUTH_TOKEN"), ("vllm", "AGENT_API_KEY")] {
+        let server = server();
+        let chooser =
+            agentry_model::Chooser::new(move |it| (it == variable).then(|| "dummy".into()));
+        let provider = chooser.named(name, Some(&server.url())).unwrap().with_wire(Wire::Messages);
+        body(&server, Client::builder(provider, "m").context_window(9_000)).await;
+        let headers = &server.headers()[0];
+        assert_eq!((&*headers["authorization"], headers.get("x-api-key")), ("Bearer dummy", None));
+    }
+}

@@ -35,6 +35,7 @@ async fn the_common_forms_are_understood() {
         format!("[TOOL_CALLS][{CALL}]"),
         r#"[TOOL_CALLS]read[ARGS]{"path": "5"}"#.into(),
         r#"<|python_tag|>{"name": "read", "parameters": {"path": "5"}}"#.into(),
+        "<tool_call>read\n<arg_key>path</arg_key>\n<arg_value>5</arg_value>\n</tool_call>".into(),
         format!("\n{CALL}\n"),
         format!("<think>Or <tool_call>?</think>\n\n<tool_call>{CALL}</tool_call>"),
     ] {
@@ -47,6 +48,14 @@ async fn prose_may_come_first_and_calls_may_be_many() {
     let call = format!("<tool_call>{CALL}</tool_call>");
     let read = json!(["read", {"path": "5"}]);
     check(&format!("I'll look. {call}\n{call}"), "stop", "I'll look.", json!([read, read])).await;
+    for (prose, rest) in [
+        ("I'll read it:", format!(" {call}")),
+        ("For more information, I'll read examples/a.rs:", format!("\n{call}")),
+        ("hmm</think>", call.clone()),
+        ("hmm\n</think>", format!("\n\n{CALL}")),
+    ] {
+        check(&format!("{prose}{rest}"), "stop", prose, json!([read])).await;
+    }
     let shown = format!("```\n{call}\n```\nNow:");
     check(&format!("{shown}\n{call}"), "stop", &shown, json!([read])).await;
     let typed = "<function=read><parameter=lines>5</parameter></function>";
@@ -71,6 +80,10 @@ async fn a_call_that_is_only_shown_is_not_run() {
         format!("{call}\nThat is how a call looks."),
         format!("<tool_call>{CALL} is what they write."),
         format!("For example:\n{call}"),
+        format!("For example: {call}"),
+        format!("In JSON (format):\n{call}"),
+        format!("To read a.txt, a model writes the following:\n\n{call}"),
+        format!("You can call it so:\n{call}"),
         format!("The JSON is\n{CALL}"),
         "<tool_call> tags wrap each call.".into(),
         r#"{"name": "left-pad", "arguments": {}}"#.into(),

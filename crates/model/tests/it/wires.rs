@@ -72,8 +72,7 @@ async fn tokens_and_cost_are_counted() {
         assert!(!unpriced.knows_price());
         assert_eq!(greet(&unpriced).await.reply().usage, usage);
 
-        let mut price = Price::new(2.0, 10.0);
-        price.cached_input = 0.5;
+        let price = Price::new(2.0, 10.0).with_cached_input(0.5);
         let priced = builder(&server, wire).price(price).build().unwrap();
         assert_eq!(greet(&priced).await.reply().usage.cost_usd, Some(2.0 + 1.0 + 5.0));
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::quirks::Quirk;
-use crate::wire::outgoing::{AsText, CacheControl, DataUrl, Outgoing};
+use crate::wire::outgoing::{AsText, CacheControl, Content, DataUrl, Outgoing, TextOr};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -29,7 +29,7 @@ enum Tool<'a> {
 #[derive(Default, Serialize)]
 struct Entry<'a> {
     role: &'static str,
-    content: Option<Content<'a>>,
+    content: Option<TextOr<'a, ContentPart<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -37,13 +37,6 @@ struct Entry<'a> {
     /// Under the names in which it came.
     #[serde(flatten)]
     reasoning: Option<Cow<'a, Value>>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Content<'a> {
-    Text(Cow<'a, str>),
-    Parts(Vec<ContentPart<'a>>),
 }
 
 #[derive(Serialize)]
@@ -159,7 +152,7 @@ fn assistant<'a>(out: &Outgoing<'a>, said: &'a Assistant) -> Entry<'a> {
         .then(|| json!({"reasoning_content": ""}));
     Entry {
         role: "assistant",
-        content: (!said.text.trim().is_empty()).then(|| Content::Text(said.text.as_str().into())),
+        content: (!said.text.trim().is_empty()).then(|| TextOr::Text(said.text.as_str().into())),
         tool_call_id: None,
         tool_calls: calls.collect(),
         reasoning: fields.map(Cow::Borrowed).or(required.map(Cow::Owned)),
@@ -168,15 +161,12 @@ fn assistant<'a>(out: &Outgoing<'a>, said: &'a Assistant) -> Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn new(role: &'static str, text: Cow<'a, str>, images: Vec<&'a Image>) -> Self {
-        let content = if images.is_empty() {
-            Content::Text(text)
-        } else {
+        let content = Content { text, images }.text_or(|Content { text, images }| {
             let images = images.into_iter().map(|image| ContentPart::ImageUrl {
                 image_url: ImageUrl { url: AsText(DataUrl(image)) },
             });
-            let text = ContentPart::Text { text, cache_control: None };
-            Content::Parts([text].into_iter().chain(images).collect())
-        };
+            [ContentPart::Text { text, cache_control: None }].into_iter().chain(images).collect()
+        });
         Self { role, content: Some(content), ..Self::default() }
     }
 }
@@ -185,11 +175,11 @@ impl<'a> Entry<'a> {
 fn mark_for_caching(entries: &mut [Entry<'_>]) {
     let last = entries.len().saturating_sub(1);
     for (position, entry) in entries.iter_mut().enumerate() {
-        if let Some(Content::Text(text)) = &mut entry.content {
+        if let Some(TextOr::Text(text)) = &mut entry.content {
             let text = ContentPart::Text { text: std::mem::take(text), cache_control: None };
-            entry.content = Some(Content::Parts(vec![text]));
+            entry.content = Some(TextOr::Parts(vec![text]));
         }
-        if let Some(Content::Parts(parts)) = &mut entry.content
+        if let Some(TextOr::Parts(parts)) = &mut entry.content
             && let Some(ContentPart::Text { cache_control, .. }) = parts.first_mut()
             && (position == 0 || position == last)
         {

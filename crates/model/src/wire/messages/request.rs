@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::quirks::Quirk;
 use crate::wire::layout::{Piece, arrange};
-use crate::wire::outgoing::{CacheControl, Content, Outgoing};
+use crate::wire::outgoing::{CacheControl, Content, Outgoing, TextOr};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -61,19 +61,12 @@ enum Block<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: Output<'a>,
+        content: TextOr<'a, Self>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
     #[serde(untagged)]
     Opaque(&'a Value),
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Output<'a> {
-    Text(Cow<'a, str>),
-    Blocks(Vec<Block<'a>>),
 }
 
 #[derive(Serialize)]
@@ -160,10 +153,7 @@ fn turns<'a>(out: &Outgoing<'a>) -> Vec<Turn<'a>> {
                 ("assistant", blocks.collect())
             }
             Message::Tool(result) => {
-                let content = match out.content(message) {
-                    content if content.images.is_empty() => Output::Text(content.text),
-                    content => Output::Blocks(blocks(content)),
-                };
+                let content = out.content(message).text_or(blocks);
                 let tool_use_id = out.call_id(&result.call_id, true);
                 (
                     "user",

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::quirks::Quirk;
 use crate::wire::layout::{Piece, arrange};
 use crate::wire::list;
-use crate::wire::outgoing::{AsText, Content, DataUrl, Outgoing, digest};
+use crate::wire::outgoing::{AsText, Content, DataUrl, Outgoing, TextOr, digest};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -52,17 +52,10 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: Output<'a>,
+        output: TextOr<'a, ContentPart<'a>>,
     },
     #[serde(untagged)]
     Opaque(&'a Value),
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Output<'a> {
-    Text(Cow<'a, str>),
-    Parts(Vec<ContentPart<'a>>),
 }
 
 #[derive(Serialize)]
@@ -124,10 +117,7 @@ fn items<'a>(out: &Outgoing<'a>) -> Vec<Item<'a>> {
                 }));
             }
             Message::Tool(result) => {
-                let output = match out.content(message) {
-                    content if content.images.is_empty() => Output::Text(content.text),
-                    content => Output::Parts(parts(content)),
-                };
+                let output = out.content(message).text_or(parts);
                 let call_id = out.call_id(&result.call_id, true);
                 items.push(Item::FunctionCallOutput { call_id, output });
             }

@@ -1,65 +1,17 @@
-//! What a server can be asked: its models, and the context window in force.
+//! The context window that is in force, as far as a server tells it.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agentry_protocol::{ModelInfo, Reply, Request};
-use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::catalog::WindowSource;
-use crate::failure::{Failure, Fault, one_line};
+use crate::lock;
+use crate::offer::{self, FOR_AN_ANSWER, tokens};
 use crate::transport::Transport;
-use crate::{Provider, lock};
 
-const FOR_AN_ANSWER: Duration = Duration::from_secs(10);
 const FOR_A_MODEL_TO_LOAD: Duration = Duration::from_secs(120);
-const FOR_A_PROBE: Duration = Duration::from_secs(1);
-
-/// A model that a server offers.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Offer {
-    /// The name to ask for.
-    pub name: String,
-    /// Its context window in tokens, if the list states it.
-    pub context_window: Option<u64>,
-}
-
-impl Offer {
-    /// The names of `offers`, or of the first twenty, in one line.
-    pub fn list(offers: &[Self]) -> String {
-        const MOST: usize = 20;
-        let names = offers.iter().take(MOST).map(|offer| one_line(&offer.name, 100));
-        let more = (offers.len() > MOST).then(|| format!("and {} more", offers.len() - MOST));
-        names.chain(more).collect::<Vec<_>>().join(", ")
-    }
-}
-
-/// The first of `candidates` that answers with at least one model, and its models. All are asked at
-/// once, for at most a second, and none is sent a key.
-pub async fn probe(candidates: Vec<Provider>) -> Option<(Provider, Vec<Offer>)> {
-    let answers = join_all(candidates.into_iter().map(async |provider| {
-        let transport = Transport::new(&provider, None).ok()?;
-        let offers = tokio::time::timeout(FOR_A_PROBE, models(&transport)).await.ok()?.ok()?;
-        (!offers.is_empty()).then_some((provider, offers))
-    }));
-    answers.await.into_iter().flatten().next()
-}
-
-/// The models that can hold a conversation.
-pub(crate) async fn models(transport: &Transport) -> Result<Vec<Offer>, Failure> {
-    let list = transport.json(transport.address().join("/models"), None, FOR_AN_ANSWER).await?;
-    let models = list.get("data").ok_or(Failure::new(Fault::NotFound, "no list of models"))?;
-    let offers = items(models).filter_map(|model| {
-        let fields = ["max_model_len", "context_length", "context_window", "max_context_length"];
-        let mut sizes = fields.iter().map(|field| &model[field]);
-        let context_window = sizes.find_map(tokens).or(tokens(&model["max_input_tokens"]));
-        let context_window = context_window.or(tokens(&model["meta"]["n_ctx"]));
-        Some(Offer { name: model["id"].as_str()?.into(), context_window })
-    });
-    Ok(offers.filter(|offer| !offer.name.contains("embed")).collect())
-}
 
 /// What is known of a model's context window.
 pub(crate) struct Window {
@@ -110,8 +62,8 @@ impl Window {
             WindowSource::ModelList | WindowSource::Nowhere => None,
         };
         let listed = async {
-            let offers = models(transport).await.ok()?;
-            offers.iter().find(|offer| offer.name == model)?.context_window
+            let offers = offer::all(transport).await.ok()?;
+            offers.iter().find(|offer| offer.is(model))?.context_window
         };
         let tokens = if own.is_some() { own } else { listed.await }?;
         self.stated(tokens);
@@ -195,8 +147,4 @@ async fn get(transport: &Transport, path: &str) -> Option<Value> {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     crate::wire::list(list).iter()
-}
-
-fn tokens(size: &Value) -> Option<u64> {
-    size.as_u64().filter(|tokens| *tokens > 0)
 }

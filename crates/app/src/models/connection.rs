@@ -1,0 +1,118 @@
+//! A client for one model, and how each part of it was chosen.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentry_config::Config;
+use agentry_model::{Client, Offer, Provider};
+use agentry_protocol::ModelErrorKind;
+
+use super::{Guide, settings};
+use crate::Error;
+
+/// Below this, the tools' descriptions leave too little room for the work.
+const SMALLEST_USEFUL_WINDOW: u64 = 8_192;
+
+/// A model that is ready for use.
+#[derive(Clone)]
+pub struct Connection {
+    /// The way to it.
+    pub client: Arc<Client>,
+    /// Who serves it.
+    pub provider: Provider,
+    /// What chose the provider.
+    pub provider_source: String,
+    /// Where the key comes from, if one is used.
+    pub key_source: Option<String>,
+    /// What chose the model.
+    pub model_source: String,
+}
+
+impl Connection {
+    /// Takes a provider and a model, each with what chose it. With no model, it is the provider's
+    /// default or one from its list. A hosted model that is named costs no request.
+    pub(super) async fn open(
+        config: &Config,
+        (provider, provider_source): (Provider, String),
+        model: Option<(String, String)>,
+        guide: &dyn Guide,
+    ) -> Result<Self, Error> {
+        let default =
+            provider.default_model().map(|it| (it.into(), "the provider's default".into()));
+        let (name, model_source, is_listed) = match model.or(default) {
+            Some((name, source)) => (name, source, false),
+            None => {
+                let (offer, source) = ask_server(&provider, guide).await?;
+                (offer.name, source.into(), offer.context_window.is_some())
+            }
+        };
+        let client = Arc::new(settings::client(config, &provider, &name)?);
+        if provider.is_self_hosted() || is_listed {
+            learn_window(&client, &provider, &name, guide).await;
+        }
+        let key_source = settings::key_source(config, &provider);
+        Ok(Self { client, provider, provider_source, key_source, model_source })
+    }
+
+    /// Whether its server lists `model`, with or without a tag.
+    pub(super) async fn offers(&self, model: &str) -> bool {
+        let offers = self.client.models().await.unwrap_or_default();
+        offers.iter().any(|offer| offer.name.split(':').next() == Some(model))
+    }
+}
+
+/// Says so if it takes a while, and if the window is too small to work in.
+async fn learn_window(client: &Client, provider: &Provider, name: &str, guide: &dyn Guide) {
+    let mut learning = pin!(client.learn_window());
+    let window = match tokio::time::timeout(Duration::from_secs(2), &mut learning).await {
+        Ok(window) => window,
+        Err(_) => {
+            guide.tell(&format!("Waiting for {} to load {name}…", provider.name()));
+            learning.await
+        }
+    };
+    if let Some(window) = window.filter(|window| *window < SMALLEST_USEFUL_WINDOW) {
+        let remedy = match provider.name() {
+            "ollama" => {
+                "Ollama drops what does not fit: restart it with OLLAMA_CONTEXT_LENGTH=65536"
+            }
+            _ => "Give it a larger one",
+        };
+        guide.tell(&format!(
+            "warning: {name} has a window of only {window} tokens. {remedy}, or use --tools mini."
+        ));
+    }
+}
+
+/// The server's only model, or the one that the person picks.
+async fn ask_server(
+    provider: &Provider,
+    guide: &dyn Guide,
+) -> Result<(Offer, &'static str), Error> {
+    const HOW: &str = "Name one with --model or AGENT_MODEL.";
+    const MOST_NAMES: usize = 40;
+    let client = Client::builder(provider.clone(), "").build().map_err(Error::usage)?;
+    let offers = match client.models().await {
+        Ok(offers) => offers,
+        Err(error) if error.kind == ModelErrorKind::BadRequest => Vec::new(),
+        Err(error) => return Err(Error::Provider(error.message)),
+    };
+    let provider = provider.name();
+    let mut names: Vec<_> = offers.iter().map(|offer| offer.name.clone()).collect();
+    match offers.as_slice() {
+        [] => Err(Error::usage(format!("No model is named, and {provider} lists none. {HOW}"))),
+        [only] => Ok((only.clone(), "the server's only model")),
+        _ => {
+            let picked = guide.pick(&format!("Which model of {provider}?"), &names);
+            if let Some(picked) = picked.and_then(|at| offers.get(at)) {
+                return Ok((picked.clone(), "picked from the server's list"));
+            }
+            if names.len() > MOST_NAMES {
+                names.truncate(MOST_NAMES);
+                names.push(format!("and {} more", offers.len() - MOST_NAMES));
+            }
+            Err(Error::usage(format!("{provider} offers {}. {HOW}", names.join(", "))))
+        }
+    }
+}

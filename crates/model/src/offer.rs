@@ -1,0 +1,59 @@
+//! The models that a server offers.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::failure::{Failure, Fault, one_line};
+use crate::transport::Transport;
+
+pub(crate) const FOR_AN_ANSWER: Duration = Duration::from_secs(10);
+
+/// A model that a server offers.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The name to ask for.
+    pub name: String,
+    /// Its context window in tokens, if the list states it.
+    pub context_window: Option<u64>,
+}
+
+impl Offer {
+    /// Whether `model` names it. Ollama adds a tag to names in its list, and Gemini a prefix.
+    pub(crate) fn is(&self, model: &str) -> bool {
+        let name = self.name.as_str();
+        [Some(name), name.strip_suffix(":latest"), name.strip_prefix("models/")]
+            .contains(&Some(model))
+    }
+}
+
+/// The models that can hold a conversation.
+pub(crate) async fn all(transport: &Transport) -> Result<Vec<Offer>, Failure> {
+    let list = transport.get("/models", FOR_AN_ANSWER).await?;
+    // Together AI sends the list without an envelope.
+    let models = list.get("data").or(list.is_array().then_some(&list));
+    let models = models.ok_or(Failure::new(Fault::NotFound, "no list of models"))?;
+    let offers = crate::wire::list(models).iter().filter_map(|model| {
+        let fields = ["max_model_len", "context_length", "context_window", "max_context_length"];
+        let mut sizes = fields.iter().map(|field| &model[field]);
+        let context_window = sizes.find_map(tokens).or(tokens(&model["max_input_tokens"]));
+        let context_window = context_window.or(tokens(&model["meta"]["n_ctx"]));
+        Some(Offer { name: model["id"].as_str()?.into(), context_window })
+    });
+    Ok(offers.filter(|offer| !offer.name.contains("embed")).collect())
+}
+
+/// The names of the twenty `offers` that begin most like `model`, in one line.
+pub(crate) fn nearest(mut offers: Vec<Offer>, model: &str) -> String {
+    const MOST: usize = 20;
+    let shared = |name: &str| name.chars().zip(model.chars()).take_while(|(a, b)| a == b).count();
+    offers.sort_by_key(|offer| std::cmp::Reverse(shared(&offer.name)));
+    let names = offers.iter().take(MOST).map(|offer| one_line(&offer.name, 100));
+    let more = (offers.len() > MOST).then(|| format!("and {} more", offers.len() - MOST));
+    names.chain(more).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn tokens(size: &Value) -> Option<u64> {
+    size.as_u64().filter(|tokens| *tokens > 0)
+}
