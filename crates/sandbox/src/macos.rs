@@ -98,7 +98,7 @@ impl Stack {
 }
 
 /// Forks a warden. `serve` does not return.
-pub(crate) fn fork_warden(_: &Jail, serve: &dyn Fn()) -> io::Result<pid_t> {
+pub(crate) fn fork_warden(_: &Jail, serve: &dyn Fn(), _: &dyn Fn(io::Error)) -> io::Result<pid_t> {
     fork(serve)
 }
 

@@ -32,6 +32,7 @@ const CHANNEL: RawFd = 0;
 /// Our hold on a warden. Dropping it kills every process and blocks until that is done.
 #[derive(Debug)]
 pub(crate) struct Warden {
+    /// The warden, or the process that stands for it outside its namespaces.
     pid: pid_t,
     /// The command's process, which leads its own group.
     command: Option<pid_t>,
@@ -53,7 +54,9 @@ impl Warden {
         let stack = Stack::new();
         let forked = {
             let _blocked = SignalsBlocked::new();
-            os::fork_warden(&jail, &|| serve(program, &jail, theirs.as_raw_fd(), &kept, &stack))
+            let channel = theirs.as_raw_fd();
+            let serve = || serve(program, &jail, channel, &kept, &stack);
+            os::fork_warden(&jail, &serve, &|error| fail(channel, Stage::Fork, &error))
         };
         let pid = forked.map_err(|error| sys::context(describe(Stage::Fork, &jail), &error))?;
         drop(theirs);
@@ -120,15 +123,11 @@ fn serve(program: &Program, jail: &Jail, channel: RawFd, kept: &[RawFd], stack: 
         }
         libc::signal(SIGCHLD, wake as extern "C" fn(c_int) as libc::sighandler_t);
     }
-    let fail = |stage, error: io::Error| -> ! {
-        Report::Failed { stage, errno: error.raw_os_error().unwrap_or(libc::EIO) }.send(channel);
-        sys::exit(127)
-    };
     let started = os::start_command(stack, &|| {
         let Err((stage, error)) = program.exec(jail);
-        fail(stage, error)
+        fail(channel, stage, &error)
     });
-    let pid = started.unwrap_or_else(|error| fail(Stage::Fork, error));
+    let pid = started.unwrap_or_else(|error| fail(channel, Stage::Fork, &error));
     // SAFETY: replaces standard input, which nothing in this fork uses.
     unsafe { libc::dup2(channel, CHANNEL) };
     Report::Started { pid }.send(CHANNEL);
@@ -141,6 +140,12 @@ fn serve(program: &Program, jail: &Jail, channel: RawFd, kept: &[RawFd], stack: 
         Report::Exited { status, alone: true }.send(CHANNEL);
     }
     sys::exit(0)
+}
+
+/// Tells our owner why the command did not start. Fork-safe.
+fn fail(channel: RawFd, stage: Stage, error: &io::Error) -> ! {
+    Report::Failed { stage, errno: error.raw_os_error().unwrap_or(libc::EIO) }.send(channel);
+    sys::exit(127)
 }
 
 /// The command's processes, as the warden sees them. All of it is fork-safe.

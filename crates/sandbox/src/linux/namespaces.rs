@@ -2,10 +2,6 @@
 //!
 //! A small process, the keeper, holds them and is their process 1. When it exits, the kernel kills
 //! whatever else is in them.
-//!
-//! The keeper cannot finish exiting until every warden has been collected. It is therefore our
-//! grandchild: were it our child, a supervisor that inherits our children when we are killed, and
-//! collects them one by one, would wait for it for ever.
 #![allow(unsafe_code, reason = "talks to the OS")]
 
 use std::ffi::c_int;
@@ -45,8 +41,7 @@ fn user_flag() -> Option<c_int> {
 /// Our hold on the keeper. Dropping it ends every process in the namespaces.
 #[derive(Debug)]
 pub(super) struct Namespaces {
-    /// The keeper's parent, which only collects it.
-    parent: pid_t,
+    pid: pid_t,
     keeper: OwnedFd,
     user: c_int,
     _lifeline: UnixStream,
@@ -57,40 +52,34 @@ impl Namespaces {
         let user = user_flag().ok_or(io::ErrorKind::Unsupported)?;
         let (mut lifeline, theirs) = UnixStream::pair()?;
         let (ids, secrets) = (Ids::current(), process::secrets());
-        let live_as_keeper = || {
-            // Our word that the keeper's id has arrived, so that the two messages keep their order.
-            let _ = (&theirs).read_exact(&mut [0]);
-            let errno = prepare(user, ids).err().and_then(|error| error.raw_os_error());
-            process::disguise(&secrets, c"sandbox");
-            // Joining takes the right to inspect the keeper. Commands lack it all the same,
-            // because it has capabilities that they do not.
-            // SAFETY: takes no pointer.
-            unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 1) };
-            let _ = (&theirs).write(&(-errno.unwrap_or(0)).to_ne_bytes());
-            keep(&theirs);
-        };
-        let parent = {
+        let pid = {
             let _blocked = SignalsBlocked::new();
-            process::fork(0, &|| {
+            process::fork(user | SHARED, &|| {
                 process::close_all_but(&[theirs.as_raw_fd()]);
-                let keeper = process::fork(user | SHARED, &live_as_keeper);
-                let keeper =
-                    keeper.unwrap_or_else(|error| -error.raw_os_error().unwrap_or(libc::EIO));
+                let errno = prepare(user, ids).err().and_then(|error| error.raw_os_error());
                 process::disguise(&secrets, c"sandbox");
-                let _ = (&theirs).write(&keeper.to_ne_bytes());
-                process::close_all_but(&[]);
-                let _ = sys::wait(-1, 0);
+                // Joining takes the right to inspect the keeper. Commands lack it all the same,
+                // because it has capabilities that they do not.
+                // SAFETY: takes no pointer.
+                unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 1) };
+                let _ = (&theirs).write(&errno.unwrap_or(0).to_ne_bytes());
+                keep(&theirs);
             })?
         };
         drop(theirs);
-        match meet_keeper(&mut lifeline) {
-            Ok(keeper) => Ok(Self { parent, keeper, user, _lifeline: lifeline }),
-            Err(error) => {
-                drop(lifeline);
-                let _ = sys::wait(parent, 0);
-                Err(error)
-            }
-        }
+        let mut errno = [0; size_of::<c_int>()];
+        let ready =
+            lifeline.read_exact(&mut errno).and_then(|()| match c_int::from_ne_bytes(errno) {
+                // SAFETY: takes no pointer.
+                0 => check(unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) }),
+                errno => Err(io::Error::from_raw_os_error(errno)),
+            });
+        let keeper = ready.inspect_err(|_| {
+            let _ = sys::kill(pid, libc::SIGKILL).and_then(|()| sys::wait(pid, 0));
+        })?;
+        // SAFETY: nothing else owns the new descriptor.
+        let keeper = unsafe { OwnedFd::from_raw_fd(keeper as c_int) };
+        Ok(Self { pid, keeper, user, _lifeline: lifeline })
     }
 
     /// Moves the caller into the namespaces of `kinds`; for processes, its children. Fork-safe.
@@ -121,28 +110,9 @@ impl Namespaces {
 impl Drop for Namespaces {
     fn drop(&mut self) {
         if self.end() {
-            let _ = sys::wait(self.parent, 0);
+            let _ = sys::wait(self.pid, 0);
         }
     }
-}
-
-/// Reads the keeper's id, then whether it is ready. A negative number is an error's.
-fn meet_keeper(lifeline: &mut UnixStream) -> io::Result<OwnedFd> {
-    let read = |lifeline: &mut UnixStream| {
-        let mut number = [0; size_of::<c_int>()];
-        lifeline.read_exact(&mut number)?;
-        match c_int::from_ne_bytes(number) {
-            errno @ ..0 => Err(io::Error::from_raw_os_error(-errno)),
-            number => Ok(number),
-        }
-    };
-    let pid = read(lifeline)?;
-    // SAFETY: takes no pointer, and nothing else owns the new descriptor.
-    let keeper = unsafe {
-        OwnedFd::from_raw_fd(check(libc::syscall(libc::SYS_pidfd_open, pid, 0))? as c_int)
-    };
-    lifeline.write_all(&[0])?;
-    read(lifeline).map(|_| keeper)
 }
 
 /// The keeper's life: it waits for ours to end. Fork-safe.

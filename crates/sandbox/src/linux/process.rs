@@ -8,9 +8,10 @@ use std::os::fd::RawFd;
 use std::sync::OnceLock;
 use std::{io, ptr};
 
-use libc::{CLONE_PARENT, CLONE_VFORK, CLONE_VM, SIGCHLD, pid_t};
+use libc::{CLONE_VFORK, CLONE_VM, SIGCHLD, SIGCONT, SIGKILL, pid_t};
 
 use super::Jail;
+use super::jail::Shared;
 use crate::sys::{self, check};
 
 /// Room for the calls of a process that shares our memory. Only the pages in use are touched.
@@ -26,22 +27,56 @@ impl Stack {
     }
 }
 
-/// Forks a warden into the namespaces of `jail`, as our child. `serve` does not return.
-pub(crate) fn fork_warden(jail: &Jail, serve: &dyn Fn()) -> io::Result<pid_t> {
+/// Forks a warden into the namespaces of `jail`, and gives the child of ours that stands for it.
+/// `serve` does not return. If the fork cannot get that far, it calls `fail`.
+pub(crate) fn fork_warden(
+    jail: &Jail,
+    serve: &dyn Fn(),
+    fail: &dyn Fn(io::Error),
+) -> io::Result<pid_t> {
     let secrets = secrets();
-    let fork = |flags| {
-        fork(flags, &|| {
-            disguise(&secrets, c"warden");
-            // SAFETY: takes no pointer.
-            unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
-            serve();
-        })
+    let live = || {
+        disguise(&secrets, c"warden");
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        serve();
     };
-    match &jail.shared {
-        // A process with threads cannot join a user namespace, so a go-between does.
-        Some(shared) => in_helper(0, &|| fork(CLONE_PARENT | shared.join()?)),
-        None => fork(0),
+    let Some(shared) = &jail.shared else { return fork(0, &live) };
+    let stack = Stack::new();
+    fork(0, &|| stand_in(shared, &stack, &live).unwrap_or_else(fail))
+}
+
+/// Starts a warden in the namespaces, collects it, and ends as it did. Fork-safe.
+///
+/// The keeper cannot finish exiting until every warden has been collected. Were wardens our own
+/// children, a supervisor that inherits those when we are killed, and collects them one by one,
+/// could wait for the keeper first, and for ever.
+fn stand_in(shared: &Shared, stack: &Stack, live: &dyn Fn()) -> io::Result<()> {
+    // SAFETY: the only pointer is to a constant.
+    unsafe {
+        // Out of reach of signals sent to our owner's group.
+        libc::setpgid(0, 0);
+        libc::prctl(libc::PR_SET_NAME, c"warden".as_ptr());
     }
+    let live: &dyn Fn() = &|| {
+        // SAFETY: takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, SIGKILL) };
+        live();
+    };
+    // SAFETY: from here on this process only waits, in calls that do not fail and so leave `errno`
+    // alone, and it never returns while the warden lives.
+    let warden = unsafe { share_memory(shared.join()?, stack, &live) }?;
+    close_all_but(&[]);
+    while let Ok((_, status)) = sys::wait(warden, libc::WUNTRACED) {
+        if libc::WIFSTOPPED(status) {
+            let _ = sys::kill(warden, SIGCONT);
+        } else if libc::WIFSIGNALED(status) {
+            let _ = sys::kill(std::process::id().cast_signed(), SIGKILL);
+        } else {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Starts the command's process, and returns once `exec` has replaced or ended it. Fork-safe.
@@ -58,16 +93,25 @@ pub(super) fn in_helper<T>(flags: c_int, work: &dyn Fn() -> io::Result<T>) -> io
 }
 
 /// Runs `work` in a process that uses our memory while this thread waits. Fork-safe.
-fn borrow_memory(flags: c_int, stack: &Stack, mut work: &dyn Fn()) -> io::Result<pid_t> {
+fn borrow_memory(flags: c_int, stack: &Stack, work: &dyn Fn()) -> io::Result<pid_t> {
+    // SAFETY: this thread sleeps until the process execs or exits.
+    unsafe { share_memory(flags | CLONE_VFORK, stack, &work) }
+}
+
+/// Runs `work` in a process that uses our memory. Fork-safe.
+///
+/// # Safety
+/// Until that process execs or exits, `stack` and `work` must stay valid, and the caller must leave
+/// this thread's own state to it.
+unsafe fn share_memory(flags: c_int, stack: &Stack, work: &&dyn Fn()) -> io::Result<pid_t> {
     extern "C" fn enter(work: *mut c_void) -> c_int {
-        // SAFETY: points to the argument of `borrow_memory`, whose thread is suspended.
+        // SAFETY: points to the argument of `share_memory`.
         unsafe { (*work.cast::<&dyn Fn()>())() };
         sys::exit(0)
     }
-    let flags = flags | CLONE_VM | CLONE_VFORK | SIGCHLD;
-    // SAFETY: this thread sleeps until the process execs or exits, so the stack, `work` and the
-    // thread's own state stay valid and have one user at a time.
-    check(unsafe { libc::clone(enter, stack.top(), flags, (&raw mut work).cast()) })
+    let work = ptr::from_ref(work).cast_mut().cast();
+    // SAFETY: the caller's promise.
+    check(unsafe { libc::clone(enter, stack.top(), flags | CLONE_VM | SIGCHLD, work) })
 }
 
 /// Runs the fork-safe `life` in a copy of this process made with `flags`. Fork-safe.

@@ -101,6 +101,16 @@ async fn a_command_that_kills_its_warden_is_ended_and_the_next_one_runs() {
 }
 
 #[tokio::test]
+async fn a_command_that_stops_its_warden_can_still_be_ended() {
+    for (mut child, _scene) in both_ways("sleep 0.2; kill -STOP $PPID; echo ready; sleep 300").await
+    {
+        next_line(&mut child).await;
+        assert!(!child.stop().await.success());
+        rest_of_output(&mut child).await;
+    }
+}
+
+#[tokio::test]
 async fn a_command_holds_no_descriptor_of_another() {
     let mut first = bash("cat").stdin(Stdio::Piped).spawn().await.unwrap();
     let _second = both_ways("sleep 300").await;
@@ -144,6 +154,61 @@ async fn nothing_outlives_its_owner() {
             tokio::time::timeout(DEADLINE, tidy).await.expect("a placeholder was left");
         }
     }
+}
+
+/// The supervisor and the owner are this test binary, run again.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_supervisor_can_collect_what_a_killed_owner_leaves_one_by_one() {
+    const NAME: &str = "ownership::a_supervisor_can_collect_what_a_killed_owner_leaves_one_by_one";
+    if let Ok(order) = std::env::var("SUPERVISOR_ORDER") {
+        return supervise(&order);
+    }
+    for order in ["oldest first", "newest first"] {
+        if Scene::new(Promise::PrivateLoopback).is_none() {
+            return;
+        }
+        let [work, temp] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let mut supervisor = std::process::Command::new("/proc/self/exe");
+        supervisor.args(["--exact", NAME]).env_clear().env("SUPERVISOR_ORDER", order);
+        supervisor.env("OWNER_WORK", work.path()).env("TMPDIR", temp.path());
+        let output = supervisor.env("OWNER_CONFINES", "1").output().unwrap();
+        assert!(output.status.success(), "{order}: {}", String::from_utf8_lossy(&output.stdout));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "std can neither adopt nor collect a process that it did not start")]
+fn supervise(order: &str) {
+    // SAFETY: takes no pointer.
+    assert_eq!(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) }, 0);
+    let mut owner = std::process::Command::new("/proc/self/exe");
+    owner.args(["--exact", "ownership::nothing_outlives_its_owner"]);
+    owner.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::piped());
+    let mut owner = owner.spawn().unwrap();
+    let mut lines = BufReader::new(owner.stderr.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "ready");
+    owner.kill().unwrap();
+    owner.wait().unwrap();
+
+    let adopted = || {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap();
+        let lists = threads.map(|it| std::fs::read_to_string(it.unwrap().path().join("children")));
+        let lists: String = lists.map(Result::unwrap).collect();
+        let mut pids: Vec<i32> = lists.split_whitespace().map(|pid| pid.parse().unwrap()).collect();
+        pids.sort_unstable();
+        if order == "oldest first" { pids.first().copied() } else { pids.pop() }
+    };
+    let (started, mut collected) = (std::time::Instant::now(), 0);
+    while let Some(pid) = adopted() {
+        // SAFETY: the only pointer is null.
+        while unsafe { libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) } == 0 {
+            assert!(started.elapsed() < DEADLINE, "process {pid} does not end");
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        collected += 1;
+    }
+    assert!(collected >= 2, "the keeper and a warden were to be adopted");
 }
 
 async fn own(work: &Path, confines: bool) {
