@@ -39,17 +39,11 @@ impl Policy {
         let Options { workspace, mode, allow, deny, host } = options;
         let host = Arc::new(host);
         let places = Arc::new(Places::new(&workspace, &host));
-        let parse = |rules: Vec<(String, String)>, side| {
-            let rules = rules.into_iter();
-            rules
-                .map(|(text, at)| Rule::parse(&text, Some(at), side, &places))
-                .collect::<Result<Vec<_>, _>>()
-        };
         let shared = Shared {
             host,
-            deny: parse(deny, Side::Deny)?,
+            deny: Rule::parse_all(deny, Side::Deny, &places)?,
             mode: RwLock::new(mode),
-            allow: RwLock::new(parse(allow, Side::Allow)?.into()),
+            allow: RwLock::new(Rule::parse_all(allow, Side::Allow, &places)?.into()),
             has_sandbox: OnceLock::new(),
         };
         Ok(Self { shared: Arc::new(shared), places, read_only: false, approved: false })

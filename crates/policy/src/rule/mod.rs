@@ -22,6 +22,9 @@ const COMMANDS: [(&str, Reach); 3] =
 const WEB: &str = "web_fetch web_search";
 const OTHERS: &str = "bash bash_job network unsandboxed spawn_subagent todo_update ask_user";
 
+/// Of the path rules that must be compiled, in which a byte can come to take kilobytes.
+const MAX_COMPILED_BYTES: usize = 32 << 10;
+
 /// A rule that is not valid.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{origin}: the rule {rule:?} {problem}")]
@@ -29,6 +32,16 @@ pub struct RuleError {
     origin: String,
     rule: String,
     problem: String,
+}
+
+impl RuleError {
+    fn new(origin: String, rule: &str, problem: String) -> Self {
+        let rule = match rule.char_indices().nth(200) {
+            Some(_) => format!("{rule:.200}…"),
+            None => rule.to_owned(),
+        };
+        Self { origin, rule, problem }
+    }
 }
 
 /// Where a pattern could be read in two ways, a deny rule takes the wider and an allow rule the
@@ -57,6 +70,28 @@ enum Pattern {
 }
 
 impl Rule {
+    /// Parses the rules of one side, each given with its origin.
+    pub(crate) fn parse_all(
+        rules: Vec<(String, String)>,
+        side: Side,
+        places: &Places,
+    ) -> Result<Vec<Self>, RuleError> {
+        let is_compiled = |text: &str| {
+            matches!(split(text.trim()), Ok((name, Some(pattern)))
+                if (among(name, READERS) || among(name, WRITERS)) && path::is_compiled(pattern, side))
+        };
+        let mut bytes = 0;
+        for (text, origin) in rules.iter().filter(|(text, _)| is_compiled(text)) {
+            bytes += text.len();
+            if bytes > MAX_COMPILED_BYTES {
+                let limit = MAX_COMPILED_BYTES >> 10;
+                let problem = format!("takes the rules that match many paths past {limit} KiB");
+                return Err(RuleError::new(origin.clone(), text, problem));
+            }
+        }
+        rules.into_iter().map(|(text, at)| Self::parse(&text, Some(at), side, places)).collect()
+    }
+
     pub(crate) fn parse(
         text: &str,
         origin: Option<String>,
@@ -68,11 +103,9 @@ impl Rule {
             Ok((name, pattern)) => {
                 Ok(Self { text: text.to_owned(), origin, name: name.to_owned(), pattern })
             }
-            Err(problem) => Err(RuleError {
-                origin: origin.unwrap_or_else(|| "approval".to_owned()),
-                rule: text.to_owned(),
-                problem,
-            }),
+            Err(problem) => {
+                Err(RuleError::new(origin.unwrap_or_else(|| "approval".to_owned()), text, problem))
+            }
         }
     }
 
@@ -82,6 +115,8 @@ impl Rule {
             && match self.name.strip_suffix('*') {
                 Some(prefix) => tool.starts_with(prefix),
                 None if self.name == "file_read" => among(tool, "file_read read_file"),
+                // Either can make any change that the other can.
+                None if among(&self.name, WRITERS) => among(tool, WRITERS),
                 // The name of an MCP server stands for all its tools.
                 None => tool.strip_prefix(&self.name).is_some_and(|rest| {
                     rest.is_empty()

@@ -11,6 +11,7 @@ use crate::places::{Places, below};
 
 /// How much of a tree is searched for the matches of a wildcard, before each command.
 const MAX_ENTRIES: usize = 20_000;
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Some paths, each with all that lies under it.
 #[derive(Clone)]
@@ -26,16 +27,12 @@ pub(crate) struct PathPattern {
 
 impl PathPattern {
     pub(super) fn parse(text: &str, side: Side, places: &Places) -> Result<Self, String> {
-        let trimmed = text.trim_end_matches('/');
-        let at_any_depth = !trimmed.contains('/')
-            && !matches!(trimmed, "" | "." | ".." | "~")
-            && (side == Side::Deny || text.starts_with('*'));
         let mut parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         let names_files = parts.last().is_some_and(|last| last.contains(|c| c != '*'));
         while parts.last() == Some(&"**") || side == Side::Deny && parts.last() == Some(&"*") {
             parts.pop();
         }
-        if at_any_depth && !parts.is_empty() {
+        if is_at_any_depth(text, side) && !parts.is_empty() {
             parts.insert(0, "**");
         }
 
@@ -44,7 +41,7 @@ impl PathPattern {
             base = places.home().ok_or("begins with `~`, and there is no home folder")?.into();
             parts.remove(0);
         }
-        let is_literal = |part: &&&str| !part.contains(['*', '?', '[', '{', '\\']);
+        let is_literal = |part: &&&str| !part.contains(WILDCARDS);
         let (literal, rest) = parts.split_at(parts.iter().take_while(is_literal).count());
         base.extend(literal);
 
@@ -121,6 +118,18 @@ pub(crate) fn find(
     found.sort();
     found.dedup_by(|inner, outer| inner.starts_with(outer));
     found
+}
+
+fn is_at_any_depth(text: &str, side: Side) -> bool {
+    let trimmed = text.trim_end_matches('/');
+    !trimmed.contains('/')
+        && !matches!(trimmed, "" | "." | ".." | "~")
+        && (side == Side::Deny || text.starts_with('*'))
+}
+
+/// Whether the pattern may be more than a path to compare with.
+pub(super) fn is_compiled(text: &str, side: Side) -> bool {
+    text.contains(WILDCARDS) || is_at_any_depth(text, side)
 }
 
 fn compile(pattern: &str, side: Side) -> Result<GlobSet, globset::Error> {

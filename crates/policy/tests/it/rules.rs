@@ -2,7 +2,7 @@ use std::os::unix::fs::symlink;
 use std::sync::mpsc;
 
 use agentry_policy::Policy;
-use agentry_protocol::{Gate, Mode, Reach, Scope, Verdict};
+use agentry_protocol::{Effect, Gate, Mode, Reach, Scope, Verdict};
 
 use crate::{Scratch, concern, kind};
 
@@ -124,4 +124,32 @@ fn rules_are_named_to_the_person_and_the_model() {
     );
     assert!(policy.briefing().contains("`network`"));
     assert!(policy.read_only().briefing().contains("read-only sandbox"));
+}
+
+#[test]
+fn either_name_of_a_writing_tool_stands_for_both() {
+    let scratch = Scratch::new();
+    let write = [Effect::Write { path: scratch.root.join("work/README.md") }];
+    for rule in ["file_edit", "file_write"] {
+        for tool in ["file_edit", "file_write"] {
+            let denying = scratch.policy(Mode::Skip, &[], &[rule]);
+            assert_eq!(kind(&denying.judge(tool, &write)), "no", "{rule} {tool}");
+            assert_eq!(kind(&scratch.read(&denying, "work/README.md")), "yes");
+            let allowing = scratch.policy(Mode::Manual, &[rule], &[]);
+            assert_eq!(kind(&allowing.judge(tool, &write)), "yes", "{rule} {tool}");
+        }
+    }
+}
+
+#[test]
+fn only_the_rules_that_are_costly_to_compile_are_limited() {
+    let scratch = Scratch::new();
+    let denying = |rules: &[&str]| Policy::new(scratch.options(Mode::Auto, &[], rules));
+    let long = format!("file_read({})", "*a".repeat(100_000));
+    let name = format!("file_edit({})", "a".repeat(200));
+    for rules in [vec![long.as_str()], vec![name.as_str(); 200]] {
+        let error = denying(&rules).err().unwrap().to_string();
+        assert!(error.ends_with("past 32 KiB") && error.len() < 400, "{error}");
+    }
+    assert!(denying(&["file_read(notes/a.txt)", "bash(make *)"].repeat(3_000)).is_ok());
 }
