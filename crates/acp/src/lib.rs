@@ -10,6 +10,7 @@ mod prompt;
 mod router;
 mod session;
 mod slash;
+mod stdio;
 mod transcript;
 
 use std::io;
@@ -20,9 +21,7 @@ use agent_client_protocol::v1::schema::{
     PromptCapabilities, SessionCapabilities, SessionCloseCapabilities, SessionListCapabilities,
     SessionResumeCapabilities,
 };
-use agent_client_protocol::{
-    Agent, Error, ErrorCode, Stdio, on_receive_notification, on_receive_request,
-};
+use agent_client_protocol::{Agent, Error, ErrorCode, on_receive_notification, on_receive_request};
 use agentry_protocol::CancellationToken;
 use tokio::sync::mpsc;
 
@@ -81,7 +80,7 @@ async fn listen(router: mpsc::UnboundedSender<Request>) -> Result<(), Error> {
             async |told, _| pass(Request::Cancel(told)),
             on_receive_notification!(),
         )
-        .connect_to(Stdio::new())
+        .connect_to(stdio::lines())
         .await
 }
 

@@ -4,6 +4,11 @@ use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource a
 use agentry_protocol::{Image, Input};
 use url::Url;
 
+const MAX_IMAGES: usize = 20;
+/// Of base64. Providers refuse more.
+const MAX_IMAGE_BYTES: usize = 5_000_000;
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
 pub(crate) fn input(blocks: Vec<ContentBlock>) -> Result<Input, String> {
     let mut input = Input::default();
     for block in blocks {
@@ -37,7 +42,20 @@ pub(crate) fn input(blocks: Vec<ContentBlock>) -> Result<Input, String> {
     if input.text.trim().is_empty() && input.images.is_empty() {
         return Err("The prompt is empty.".into());
     }
+    check_images(&input.images)?;
     Ok(input)
+}
+
+fn check_images(images: &[Image]) -> Result<(), String> {
+    if images.len() > MAX_IMAGES {
+        Err(format!("A prompt can hold at most {MAX_IMAGES} images."))
+    } else if images.iter().any(|image| image.base64.len() > MAX_IMAGE_BYTES) {
+        Err("An image is larger than 3.6 MB, which models refuse. Send a smaller copy.".into())
+    } else if !images.iter().all(|image| IMAGE_TYPES.contains(&&*image.media_type)) {
+        Err("An image must be PNG, JPEG, GIF or WebP.".into())
+    } else {
+        Ok(())
+    }
 }
 
 const UNSUPPORTED: &str = "A prompt can hold only text, images and files.";

@@ -20,6 +20,8 @@ use tokio::sync::mpsc;
 use crate::session::{self, Message, Opener, Reply};
 use crate::{Backend, failed};
 
+const MAX_SESSIONS: usize = 256;
+
 pub(crate) enum Request {
     New(NewSessionRequest, Responder<NewSessionResponse>, ConnectionTo<Client>),
     Load(LoadSessionRequest, Responder<LoadSessionResponse>, ConnectionTo<Client>),
@@ -107,6 +109,11 @@ impl<B: Backend> Router<'_, B> {
     ) {
         // A session has one writer, so loading it again ends the earlier conversation first.
         let earlier = id.as_ref().and_then(|id| self.find(id));
+        self.sessions.retain(|session| !session.inbox.is_closed());
+        if earlier.is_none() && self.sessions.len() >= MAX_SESSIONS {
+            let cause = format!("{MAX_SESSIONS} sessions are open. Close one first.");
+            return reply.refuse(failed(cause));
+        }
         let id = Rc::new(id.map(OnceCell::from).unwrap_or_default());
         let (inbox, messages) = mpsc::unbounded_channel();
         let (backend, leave) = (self.backend, CancellationToken::new());

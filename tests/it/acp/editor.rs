@@ -48,8 +48,8 @@ impl Editor {
         opened
     }
 
-    pub(super) fn write(&mut self, line: &str) {
-        writeln!(self.agent.stdin.as_mut().unwrap(), "{line}").unwrap();
+    pub(super) fn write(&mut self, line: impl AsRef<[u8]>) {
+        self.agent.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
     }
 
     /// Sends a request about the session, and does not wait.
@@ -58,7 +58,7 @@ impl Editor {
         params.as_object_mut().unwrap().entry("sessionId").or_insert(self.session.clone());
         let request =
             json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
-        self.write(&request.to_string());
+        self.write(request.to_string());
     }
 
     pub(super) fn call(&mut self, method: &str, params: Value) -> Value {
@@ -74,14 +74,14 @@ impl Editor {
     pub(super) fn cancel(&mut self) {
         let params = json!({"sessionId": self.session});
         let cancel = json!({"jsonrpc": "2.0", "method": "session/cancel", "params": params});
-        self.write(&cancel.to_string());
+        self.write(cancel.to_string());
     }
 
     /// Picks an option of a permission request, and gives what comes next.
     pub(super) fn pick(&mut self, request: &Value, option: &str) -> Value {
         assert_eq!(request["method"], "session/request_permission", "{request:#}");
         let result = json!({"outcome": {"outcome": "selected", "optionId": option}});
-        self.write(&json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string());
+        self.write(json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string());
         self.next()
     }
 

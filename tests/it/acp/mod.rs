@@ -250,3 +250,45 @@ fn failures_name_their_cause_and_the_connection_survives() {
     fails(editor.prompt("Go"), "no such luck");
     stops(editor.prompt("Again"), "max_turn_requests");
 }
+
+#[test]
+fn input_past_a_limit_is_refused_and_the_session_goes_on() {
+    let project = Project::new(&[]);
+    let server = Server::start([Turn::say("Still here.")]);
+    let mut editor = Editor::open(&project, &server, &[]);
+    for (line, cause) in [
+        (b"\"caf\xE9\"".to_vec(), "UTF-8"),
+        (vec![b'a'; 33 << 20], "32 MiB"),
+        (b"[0,".repeat(600_000), "JSON values"),
+        (b"[".repeat(1_000), "Parse error"),
+    ] {
+        editor.write([&line[..], b"\n\r"].concat());
+        fails(editor.next(), cause);
+    }
+    let image = |kind, bytes| json!({"type": "image", "mimeType": kind, "data": "A".repeat(bytes)});
+    for (images, cause) in [
+        (vec![image("image/png", 5_000_004)], "3.6 MB"),
+        (vec![image("image/png", 4); 21], "20 images"),
+        (vec![image("image/tiff", 4)], "PNG"),
+    ] {
+        fails(editor.call("session/prompt", json!({"prompt": images})), cause);
+    }
+    editor
+        .write("\u{feff}{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"session/list\",\"params\":{}}");
+    assert!(editor.next()["result"].is_object());
+    stops(editor.prompt("Are you there?"), "end_turn");
+    assert_eq!((server.requests().len(), editor.leave()), (1, Some(0)));
+}
+
+#[test]
+fn only_so_many_sessions_are_open_at_once() {
+    let (project, server) = (Project::new(&[]), Server::start([]));
+    let mut editor = Editor::open(&project, &server, &[]);
+    for _ in 1..256 {
+        assert!(editor.new_session(&project, json!([]))["result"].is_object());
+    }
+    let last = editor.session.clone();
+    fails(editor.new_session(&project, json!([])), "Close one");
+    editor.call("session/close", json!({"sessionId": last}));
+    assert!(editor.new_session(&project, json!([]))["result"].is_object());
+}

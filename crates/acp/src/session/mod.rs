@@ -139,7 +139,7 @@ impl Reply {
         });
     }
 
-    fn refuse(self, error: Error) {
+    pub(crate) fn refuse(self, error: Error) {
         drop(match self {
             Self::New(reply) => reply.respond_with_error(error),
             Self::Load(reply) => reply.respond_with_error(error),
