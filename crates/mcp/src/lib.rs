@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod client;
+mod message;
 mod server;
 
 pub use client::{Options, Servers, Status, Transport};

@@ -12,7 +12,6 @@ use serde_json::Value;
 use super::{Options, Transport, names, schema};
 
 const FORMAT: u32 = 1;
-const MAX_TOOLS: usize = 2_000;
 const MAX_DESCRIPTION_BYTES: usize = 2_000;
 /// A longer list would never fit in a prompt, so it is not worth reading at launch.
 const MAX_FILE_BYTES: usize = 128 << 10;
@@ -69,7 +68,6 @@ impl Catalog {
     }
 
     pub(super) async fn update(&self, mut tools: Vec<rmcp::model::Tool>) {
-        tools.truncate(MAX_TOOLS);
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         tools.dedup_by(|a, b| a.name == b.name);
         let names = names::full(&self.prefix, tools.iter().map(|tool| &*tool.name));

@@ -8,9 +8,11 @@ use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, mpsc};
+
+use crate::message::{self, Envelope, error};
 
 const MAX_LINE_BYTES: u64 = 32 << 20;
 
@@ -66,7 +68,7 @@ async fn read(
             return Ok(());
         }
         let overlong = length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n");
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let line = message::trim(&line);
         if std::mem::replace(&mut skipping, overlong) || line.is_empty() {
             continue;
         }
@@ -80,8 +82,8 @@ async fn read(
 
 /// The message, or the error to answer with if it wants an answer.
 fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Value>> {
-    let value: Value = serde_json::from_slice(line).map_err(|cause| {
-        error(&Value::Null, ErrorCode::PARSE_ERROR, &format!("Parse error: {cause}"))
+    let value = message::parse(line).map_err(|cause| {
+        error(Envelope::of(line).id, ErrorCode::PARSE_ERROR, &format!("Parse error: {cause}"))
     })?;
     let is_notification = value.get("method").is_some() && value.get("id").is_none();
     let is_response = value.get("result").or(value.get("error")).is_some();
@@ -92,12 +94,8 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, Option<Value>> {
 }
 
 fn too_long() -> Value {
-    let message = format!("A message may have at most {MAX_LINE_BYTES} bytes");
-    error(&Value::Null, ErrorCode::INVALID_REQUEST, &message)
-}
-
-fn error(id: &Value, code: ErrorCode, message: &str) -> Value {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code.0, "message": message}})
+    let message = format!("A message may have at most {} MiB", MAX_LINE_BYTES >> 20);
+    error(Value::Null, ErrorCode::INVALID_REQUEST, &message)
 }
 
 async fn write(output: Output, message: impl Serialize) -> io::Result<()> {

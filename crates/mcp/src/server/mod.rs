@@ -13,6 +13,9 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Semaphore;
+
+const MAX_CALLS: usize = 1_024;
 
 /// Serves `tools` until `input` ends. `run` gets each call, and a token that fires if the client
 /// withdraws it. Calls overlap. They may name a tool that is not listed, so that `run` can say why
@@ -29,7 +32,8 @@ pub async fn serve<F>(
 where
     F: Future<Output = ToolResult> + Send + 'static,
 {
-    let handler = Handler { tools: tools.iter().map(offer).collect(), run };
+    let handler =
+        Handler { tools: tools.iter().map(offer).collect(), run, calls: Semaphore::new(MAX_CALLS) };
     match handler.serve(lines::Lines::new(input, output)).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -43,6 +47,7 @@ where
 struct Handler<R> {
     tools: Vec<Tool>,
     run: R,
+    calls: Semaphore,
 }
 
 impl<R, F> ServerHandler for Handler<R>
@@ -68,6 +73,9 @@ where
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let _running = self.calls.try_acquire().map_err(|_| {
+            ErrorData::invalid_request(format!("At most {MAX_CALLS} calls may run at once"), None)
+        })?;
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let call = ToolCall::new(context.id.to_string(), request.name, arguments);
         let ToolResult { text, images, is_error, .. } = (self.run)(call, context.ct).await;

@@ -102,12 +102,17 @@ async fn the_newest_revision_needs_no_handshake() {
 #[tokio::test]
 async fn a_bad_line_gets_an_error_and_the_next_an_answer() {
     let overlong = vec![b' '; 33 << 20];
+    let request = |params: String| format!(r#"{{"method": "ping", "params": {params}, "id": 8}}"#);
+    let deep = request("[".repeat(200) + &"]".repeat(200));
+    let many = request(format!("[{}0]", "0,".repeat(1_000_000)));
     for mut client in [Client::new(), Client::initialized().await] {
         for (line, code, id) in [
             (&br#"{"jsonrpc": "2.0", "id"#[..], -32700, json!(null)),
             (b"\x89\xff", -32700, json!(null)),
             (br#"{"id": 7, "method": 5}"#, -32600, json!(7)),
             (b"[]", -32600, json!(null)),
+            (deep.as_bytes(), -32700, json!(8)),
+            (many.as_bytes(), -32700, json!(8)),
             (&[b"[", &*overlong, b"]"].concat(), -32600, json!(null)),
         ] {
             client.stream.write_all(&[line, b"\n\n"].concat()).await.unwrap();
@@ -133,4 +138,16 @@ async fn the_end_of_input_ends_the_server() {
         client.stream.shutdown().await.unwrap();
         client.server.await.unwrap().unwrap();
     }
+}
+
+#[tokio::test]
+async fn calls_past_the_limit_are_refused() {
+    let mut client = Client::initialized().await;
+    for id in 1..=1_025 {
+        let params = json!({"name": "wait"});
+        client
+            .send(json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}))
+            .await;
+    }
+    assert_eq!(client.receive().await["error"]["message"], "At most 1024 calls may run at once");
 }

@@ -24,6 +24,7 @@ while read -r line; do
     *'"tools/list"'*) reply "$(cat tools.json)" ;;
     *'"name":"die"'*) echo 'out of luck' >&2; exit 3 ;;
     *'"name":"hang"'*) ;;
+    *'"from":"file"'*) printf '{"jsonrpc":"2.0","result":'; cat result.json; printf ',"id":%s}\n' "$id" ;;
     *'"tools/call"'*) reply "{\"content\":[{\"type\":\"text\",\"text\":\"$GIVEN,${HOME-hidden}\"}]}" ;;
     esac
 done"#;
@@ -190,4 +191,40 @@ async fn a_call_that_is_cancelled_or_late_is_withdrawn() {
     let servers =
         running(SERVER, Options { call_timeout: Duration::from_millis(50), ..options(&folder) });
     assert_has(&call(&servers, "hang", json!({})).await.unwrap_err(), "did not answer within 50ms");
+}
+
+#[tokio::test]
+async fn an_answer_that_cannot_be_read_fails_its_call_and_no_other() {
+    let folder = folder();
+    let servers = running(SERVER, options(&folder));
+    let answer = async |text: &[u8], more: &str| {
+        let content = [br#"{"content":[{"type":"text","text":""#, text, br#""}],"more":"#].concat();
+        fs::write(folder.path().join("result.json"), [&content, more.as_bytes(), b"}"].concat())
+            .unwrap();
+        call(&servers, "get_env", json!({"from": "file"})).await
+    };
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    assert_has(&answer(b"a", &deep).await.unwrap_err(), "cannot be read: recursion limit");
+    assert_has(&answer(br"half \ud83d", "0").await.unwrap_err(), "cannot be read");
+    let many = format!("[{}0]", "0,".repeat(1_000_000));
+    assert_has(&answer(b"a", &many).await.unwrap_err(), "more than 1000000 JSON values");
+    assert_has(&answer(&vec![b'a'; 17 << 20], "0").await.unwrap_err(), "over the limit");
+    assert!(answer(br#"\","#.repeat(1_100_000).as_slice(), "0").await.is_ok());
+    assert_eq!(answer(b"caf\xE9", "0").await.unwrap().text, "caf\u{fffd}");
+    assert_eq!(read(&folder, "pids").lines().count(), 1);
+}
+
+#[tokio::test]
+async fn a_list_of_tools_has_an_end() {
+    let tool = |bytes| json!({"name": "t", "description": "d".repeat(bytes), "inputSchema": {}});
+    for page in [
+        json!({"tools": vec![tool(1); 2_001]}),
+        json!({"tools": [], "nextCursor": "more"}),
+        json!({"tools": [tool(6 << 20)], "nextCursor": "more"}),
+    ] {
+        let folder = folder();
+        fs::write(folder.path().join("tools.json"), page.to_string()).unwrap();
+        let status = running(SERVER, options(&folder)).status().await.remove(0);
+        assert_has(&status.tools.unwrap_err(), "it lists more than");
+    }
 }

@@ -1,12 +1,14 @@
 //! A running server. Every exchange with it has a deadline, and every failure a plain cause.
 
+mod answers;
 mod http;
 mod process;
 
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ProtocolVersion, Tool,
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig,
+    PaginatedRequestParams, ProtocolVersion, Tool,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
@@ -19,6 +21,8 @@ use self::process::Process;
 use super::{Options, Transport, one_line};
 
 const MAX_PAGES: usize = 100;
+const MAX_TOOLS: usize = 2_000;
+const MAX_LIST_BYTES: usize = 16 << 20;
 /// The time that a server gets to end by itself.
 const GRACE: Duration = Duration::from_millis(300);
 
@@ -67,7 +71,9 @@ impl Connection {
         }
         let (handshake, process) = match transport {
             Transport::Stdio { command, args, env } => {
-                let (process, pipes) = Process::start(command, args, env, options).await?;
+                let (process, (output, input)) =
+                    Process::start(command, args, env, options).await?;
+                let pipes = (answers::readable(output), input);
                 (
                     timeout_at(deadline, serve_client_with_lifecycle(client, pipes, mode)).await,
                     Some(process),
@@ -107,7 +113,28 @@ impl Connection {
         if self.service.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) {
             return Ok(Vec::new());
         }
-        Ok(self.ask(limit, self.service.list_all_tools_with_max_pages(MAX_PAGES)).await?.items)
+        self.ask(limit, self.pages()).await?.ok_or_else(|| {
+            let size = MAX_LIST_BYTES >> 20;
+            format!("it lists more than {MAX_TOOLS} tools, {MAX_PAGES} pages or {size} MiB")
+        })
+    }
+
+    /// `None` if the list is past a limit.
+    async fn pages(&self) -> Result<Option<Vec<Tool>>, ServiceError> {
+        let (mut tools, mut bytes, mut cursor) = (Vec::new(), 0, None);
+        for _ in 0..MAX_PAGES {
+            let request = PaginatedRequestParams::default().with_cursor(cursor);
+            let page = self.service.list_tools(Some(request)).await?;
+            bytes += serde_json::to_vec(&page.tools).map_or(0, |json| json.len());
+            tools.extend(page.tools);
+            cursor = page.next_cursor;
+            if tools.len() > MAX_TOOLS || bytes > MAX_LIST_BYTES {
+                break;
+            } else if cursor.is_none() {
+                return Ok(Some(tools));
+            }
+        }
+        Ok(None)
     }
 
     /// Dropping the future tells the server to stop.
