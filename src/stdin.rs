@@ -61,6 +61,6 @@ fn read(patience: impl Fn(usize) -> Option<Duration>) -> Result<(Vec<u8>, bool),
 
 fn text(bytes: &[u8]) -> Result<String, Failure> {
     let decoded = agentry_text::decode(bytes)
-        .map_err(|error| Failure::usage(format!("stdin is not text: {error}.")))?;
+        .map_err(|error| Failure::usage(format!("stdin cannot be used: {error}.")))?;
     Ok(decoded.text().replace("\r\n", "\n"))
 }

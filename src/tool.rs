@@ -136,15 +136,15 @@ fn from_flags(words: &[String], spec: &ToolSpec) -> Result<Value, Failure> {
 }
 
 fn listing(specs: &[ToolSpec]) -> String {
-    let line = |spec: &ToolSpec| {
-        format!(
-            "{:<14}{}\n",
-            spec.name,
-            spec.description.split_inclusive(". ").next().unwrap_or_default().trim()
-        )
-    };
+    let line =
+        |spec: &ToolSpec| format!("{:<14}{}\n", spec.name, first_sentence(&spec.description));
     specs.iter().map(line).collect::<String>()
         + "\n`agent tool NAME --help` shows a tool's arguments."
+}
+
+fn first_sentence(text: &str) -> &str {
+    let mut sentences = text.match_indices(". ").filter_map(|(at, _)| text.get(..=at));
+    sentences.find(|sentence| !sentence.ends_with("e.g.")).unwrap_or(text)
 }
 
 fn help(spec: &ToolSpec) -> String {

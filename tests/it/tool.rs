@@ -67,3 +67,24 @@ fn a_failed_call_is_code_1_and_wrong_usage_code_2() {
         assert!(if code == 2 { &ran.stderr } else { &ran.stdout }.contains(expected), "{ran:#?}");
     }
 }
+
+#[test]
+fn the_listing_gives_whole_sentences() {
+    let listing = Ran::of(&mut project().agent(["tool"])).exits(0).stdout;
+    assert!(listing.contains("e.g. **/*.{ts,tsx}.\n"), "{listing}");
+}
+
+#[test]
+fn stdin_that_is_too_large_too_deep_or_binary_is_refused() {
+    let project = project();
+    for (input, cause) in [
+        (vec![b' '; 33 << 20], "more than 32 MiB"),
+        (b"{\"a\":".repeat(1_000), "recursion limit"),
+        ((0..=255).collect(), "binary"),
+    ] {
+        project.write("../input", input);
+        let stdin = std::fs::File::open(project.root.join("../input")).unwrap();
+        let refused = Ran::of(project.agent(["tool", "glob", "-"]).stdin(stdin)).exits(2);
+        assert!(refused.stderr.contains(cause), "{refused:?}");
+    }
+}

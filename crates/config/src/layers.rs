@@ -10,6 +10,8 @@ use crate::{Editor, Environment, Error, Folders, Origin, Settings, Untrusted, fi
 
 const OPENAI_BASE_URL: Origin = Origin::Variable("OPENAI_BASE_URL");
 
+const MAX_WARNINGS: usize = 20;
+
 /// Each environment variable that is a setting, with its key.
 const VARIABLES: [(&str, &str); 4] = [
     ("AGENT_PROVIDER", "provider"),
@@ -66,7 +68,11 @@ impl Config {
         reader.base = Path::new(".");
         apply(&mut settings, &flags.0, &mut reader)?;
 
-        let Reader { origins, warnings, .. } = reader;
+        let Reader { origins, mut warnings, .. } = reader;
+        if warnings.len() > MAX_WARNINGS {
+            let more = warnings.split_off(MAX_WARNINGS).len();
+            warnings.push(format!("and {more} more about the settings"));
+        }
         Ok(Self { settings, folders, environment, warnings, untrusted, workspace, origins })
     }
 

@@ -71,7 +71,7 @@ impl Node {
     pub(crate) fn error(&self, problem: impl fmt::Display) -> Error {
         match self.origin {
             Origin::File { .. } => {
-                Error::at(&self.origin, format_args!("`{}` {problem}", self.key))
+                Error::at(&self.origin, format_args!("`{:.200}` {problem}", self.key))
             }
             _ => Error(format!("{} {problem}", self.origin)),
         }
@@ -87,7 +87,7 @@ impl Node {
 
     /// The warning for a key that is none of `known`.
     pub(crate) fn unknown<'a>(&self, known: impl IntoIterator<Item = &'a str>) -> String {
-        let name = self.name.to_lowercase().replace('-', "_");
+        let name = format!("{:.60}", self.name).to_lowercase().replace('-', "_");
         let nearest = (known.into_iter().map(|key| (strsim::jaro_winkler(&name, key), key)))
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .filter(|(likeness, _)| *likeness > 0.7);

@@ -12,6 +12,8 @@ use crate::front_matter::Document;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_FILES_IN_FOLDER: usize = 200;
+/// Each is a copy of the arguments.
+const MAX_PLACEHOLDERS: usize = 100;
 const BUILT_IN_PROMPTS: [(&str, &str); 2] = [
     ("init", include_str!("../prompts/init.md")),
     ("review", include_str!("../prompts/review.md")),
@@ -177,6 +179,9 @@ impl PromptFile {
     fn from_file(path: &Path, file: &Document<'_>) -> Result<(String, Self), String> {
         let name = name(None, path)?;
         let first_line = file.body.lines().next().ok_or("it has no text")?;
+        if file.body.split('$').skip(1).filter_map(placeholder).count() > MAX_PLACEHOLDERS {
+            return Err(format!("it uses its arguments more than {MAX_PLACEHOLDERS} times"));
+        }
         let description =
             agentry_text::shorten(file.get("description").unwrap_or(first_line), 100).into_owned();
         Ok((name.clone(), Self { name, description, template: file.body.to_owned() }))
@@ -190,12 +195,10 @@ impl PromptFile {
         let mut prompt = pieces.next().unwrap_or_default().to_owned();
         let mut used = false;
         for piece in pieces {
-            let position = piece.split_at_checked(1).and_then(|(digit, rest)| {
-                let is_amount = rest.starts_with(|c: char| c.is_ascii_digit());
-                let index = digit.parse::<usize>().ok().filter(|_| !is_amount)?.checked_sub(1)?;
-                Some((words.get(index).copied().unwrap_or_default(), rest))
+            let filled = placeholder(piece).map(|(index, rest)| match index {
+                Some(index) => (words.get(index).copied().unwrap_or_default(), rest),
+                None => (arguments, rest),
             });
-            let filled = piece.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest)).or(position);
             used |= filled.is_some();
             let (value, rest) = filled.unwrap_or(("$", piece));
             prompt.extend([value, rest]);
@@ -205,6 +208,18 @@ impl PromptFile {
         }
         prompt.trim_end().to_owned()
     }
+}
+
+/// For the text after a `$`: the index of the word that it stands for, or `None` for all the
+/// arguments, and the text that follows.
+fn placeholder(text: &str) -> Option<(Option<usize>, &str)> {
+    if let Some(rest) = text.strip_prefix("ARGUMENTS") {
+        return Some((None, rest));
+    }
+    let (digit, rest) = text.split_at_checked(1)?;
+    let is_amount = rest.starts_with(|c: char| c.is_ascii_digit());
+    let index = digit.parse::<usize>().ok().filter(|_| !is_amount)?.checked_sub(1)?;
+    Some((Some(index), rest))
 }
 
 /// Splits at spaces, except between double quotes.

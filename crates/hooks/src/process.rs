@@ -42,7 +42,8 @@ pub(crate) async fn run(command: Command, input: &[u8], limit: Duration) -> Ran 
         Ok(Err(error)) => Some(format!("could not run ({error})")),
         Err(_) => Some(format!("was ended after {limit:?}")),
     };
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let text = agentry_text::printable(&text);
     Ran { failure, output: agentry_text::shorten(text.trim(), MAX_OUTPUT_BYTES).into_owned() }
 }
 

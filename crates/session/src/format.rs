@@ -67,6 +67,14 @@ pub(crate) struct Record<'a> {
     pub turn: u64,
 }
 
+impl Record<'_> {
+    /// A resumed session counts on from these numbers.
+    fn is_plausible(&self) -> bool {
+        let agent = self.agent.as_ref().map_or(0, |agent| agent.id);
+        u32::try_from(self.turn.max(agent)).is_ok()
+    }
+}
+
 /// Streams the records of a log, skipping damaged lines.
 pub(crate) struct Reader<'a> {
     path: &'a Path,
@@ -108,10 +116,10 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn next(&mut self) -> Result<Option<Record<'static>>, Error> {
         while self.advance()? {
-            match serde_json::from_slice(&self.line) {
-                Ok(record) => return Ok(Some(record)),
-                Err(_) if self.line.trim_ascii().is_empty() => {}
-                Err(_) => self.skip_line(),
+            match serde_json::from_slice::<Record<'_>>(&self.line) {
+                Ok(record) if record.is_plausible() => return Ok(Some(record)),
+                _ if self.line.trim_ascii().is_empty() => {}
+                _ => self.skip_line(),
             }
         }
         Ok(None)

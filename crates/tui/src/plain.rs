@@ -42,7 +42,10 @@ pub(crate) async fn run(mut connection: Connection, options: Options) -> io::Res
                 let Some(line) = line else { break Ending::Quit };
                 printer.is_prompting = false;
                 app.set_time(Instant::now());
-                app.line(&line);
+                match line {
+                    Some(text) => app.line(&text),
+                    None => app.refuse_paste(),
+                }
             }
             event = connection.events.recv() => {
                 let Some(event) = event else { break Ending::Disconnected };
@@ -81,19 +84,32 @@ impl Printer {
 }
 
 /// On a thread of its own, because a read that the runtime owned would keep it from shutting down.
-fn read_lines() -> io::Result<mpsc::Receiver<String>> {
-    let (sender, lines) = mpsc::channel(1);
-    std::thread::Builder::new().name("stdin".into()).spawn(move || {
-        loop {
-            let mut line = Vec::new();
-            let read =
-                io::stdin().lock().take((Key::PASTE_MIB as u64) << 20).read_until(b'\n', &mut line);
-            if !matches!(read, Ok(1..))
-                || sender.blocking_send(String::from_utf8_lossy(&line).into()).is_err()
-            {
-                break;
-            }
+fn read_lines() -> io::Result<mpsc::Receiver<Option<String>>> {
+    let (sender, receiver) = mpsc::channel(1);
+    let forward = move || lines(io::stdin().lock()).try_for_each(|it| sender.blocking_send(it));
+    std::thread::Builder::new().name("stdin".into()).spawn(forward)?;
+    Ok(receiver)
+}
+
+/// Each line, or `None` in place of one that is longer than a paste may be.
+fn lines(mut input: impl BufRead) -> impl Iterator<Item = Option<String>> {
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let mut bounded = input.by_ref().take(((Key::PASTE_MIB as u64) << 20) + 1);
+        bounded.read_until(b'\n', &mut line).ok().filter(|length| *length > 0)?;
+        if bounded.limit() == 0 && !line.ends_with(b"\n") {
+            return input.skip_until(b'\n').ok().map(|_| None);
         }
-    })?;
-    Ok(lines)
+        Some(Some(String::from_utf8_lossy(&line).into()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_part_of_an_overlong_line_is_taken_for_a_line() {
+        let input = [&vec![b'a'; 4 << 20][..], b"!rm a\ncaf\xE9\n"].concat();
+        let lines: Vec<_> = super::lines(input.as_slice()).collect();
+        assert_eq!(lines, [None, Some("caf\u{fffd}\n".into())]);
+    }
 }

@@ -129,3 +129,11 @@ fn an_unknown_key_warns_with_the_nearest() {
     ];
     assert_eq!(scratch.warnings(), expected);
 }
+
+#[test]
+fn warnings_are_few_and_short() {
+    let keys = (0..50).map(|n| format!("{}{n} = 1\n", "z".repeat(1_000)));
+    let warnings = Scratch::new().with(USER, keys.collect::<Vec<_>>().concat()).warnings();
+    assert_eq!(warnings[20..], ["and 30 more about the settings"]);
+    assert!(warnings[0].len() < 300, "{}", warnings[0]);
+}

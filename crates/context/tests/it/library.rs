@@ -60,3 +60,17 @@ fn arguments_fill_a_prompt_and_stay_text() {
         assert_eq!(prompts[0].expand(arguments), expected);
     }
 }
+
+#[test]
+fn a_prompt_file_cannot_multiply_its_arguments_without_bound() {
+    let (most, more) = ("$1 $ARGUMENTS $20 ".repeat(50), "$1".repeat(101));
+    let scratch = Scratch::new(&[
+        ("config/commands/a.md", most.as_bytes()),
+        ("config/commands/b.md", more.as_bytes()),
+    ]);
+    assert_eq!(Library::load(&scratch.places, &scratch.events).prompts[0].name, "a");
+    insta::assert_snapshot!(
+        scratch.warnings(),
+        @"/config/commands/b.md is skipped: it uses its arguments more than 100 times."
+    );
+}

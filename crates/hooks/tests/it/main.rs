@@ -51,6 +51,7 @@ async fn a_hook_that_fails_hangs_or_floods_refuses_the_call_in_bounded_words() {
     for (settings, expected) in [
         ("command = 'echo not that file; exit 2'", "failed (exit status: 2):\nnot that file"),
         ("command = 'no-such-program'", "127"),
+        (r#"command = 'printf "a\r\n\0\377"; exit 1'"#, "a\n␀\u{fffd}"),
         ("command = 'sleep 600'\ntimeout = '1s'", "was ended after 1s."),
         ("command = 'yes'\ntimeout = '1s'", "was ended after 1s"),
     ] {

@@ -111,3 +111,17 @@ fn a_failing_disk_warns_once_and_catches_up() {
     assert_eq!(fixture.open(&close(log)).1.history.len(), 4);
     assert_eq!(warnings.try_iter().count(), 0);
 }
+
+#[test]
+fn deep_nesting_and_numbers_that_cannot_be_counted_on_from_are_damage() {
+    let fixture = Fixture::new();
+    let (id, bytes) = sample(&fixture);
+    let (deep, most) = ("[".repeat(100_000), u64::MAX);
+    let lines = format!(
+        "{{\"event\":{deep}\n{{\"turn\":{most}}}\n{{\"agent\":{{\"id\":{most},\"role\":\"a\"}},\"turn\":1}}\n"
+    );
+    fs::write(fixture.path(&id), [bytes, lines.into()].concat()).unwrap();
+    let (_, saved) = fixture.open(&id);
+    assert_eq!((saved.last_turn, saved.last_agent), (1, 0));
+    assert!(saved.warnings[0].starts_with("Skipped 3 damaged lines"), "{:?}", saved.warnings);
+}

@@ -65,15 +65,15 @@ impl App {
                 self.open(search);
             }
             Key::BackTab => self.next_mode(),
-            Key::OversizedPaste => {
-                let text = format!(
-                    "The paste is over {} MiB. Save it, and attach it with @path.",
-                    Key::PASTE_MIB
-                );
-                self.notice(Level::Error, &text);
-            }
+            Key::OversizedPaste => self.refuse_paste(),
             key => self.draft_key(&key),
         }
+    }
+
+    pub(crate) fn refuse_paste(&mut self) {
+        let limit = Key::PASTE_MIB;
+        let text = format!("The paste is over {limit} MiB. Save it, and attach it with @path.");
+        self.notice(Level::Error, &text);
     }
 
     fn draft_key(&mut self, key: &Key) {
