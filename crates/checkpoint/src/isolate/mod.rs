@@ -1,6 +1,7 @@
 //! A copy of the work tree for a child agent, and the merge of its changes.
 
 mod copy;
+mod repository;
 mod rescue;
 mod site;
 

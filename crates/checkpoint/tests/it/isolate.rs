@@ -95,3 +95,75 @@ async fn a_file_beyond_the_first_snapshot_merges_if_the_parent_left_it_alone() {
     assert_eq!(copy.merge().await.unwrap().changed, ["deep/f"]);
     assert!(project.read("deep/f").ends_with("2000\nchild\n"));
 }
+
+#[tokio::test]
+async fn tracked_files_in_ignored_places_are_copied_and_merged() {
+    let project = Project::new(&format!(
+        "mkdir -p build/deep vendor/dep; seq 99999 > big.log
+         for f in build/deep/f build/gone vendor/dep/f; do echo 1 > $f; done; {GIT_INIT}
+         printf 'build\nvendor\n*.log\n' > .gitignore; git add .gitignore; git commit -qm ignore
+         echo 2 >> build/deep/f; rm build/gone; echo x > build/output; echo lent > vendor/dep/g"
+    ));
+    let before = project.tree();
+    let copy = project.checkpoints.isolate().await.unwrap();
+    let script = "test ! -e build/output; git status --short; cat vendor/dep/g
+        for f in big.log build/deep/f vendor/dep/f; do echo 3 >> $f; done; echo y > build/new";
+    assert_eq!(sh(copy.root(), script), " M build/deep/f\n D build/gone\nlent\n");
+    assert_eq!(project.tree(), before);
+
+    assert_eq!(copy.merge().await.unwrap().changed, ["big.log", "build/deep/f", "vendor/dep/f"]);
+    assert_eq!(project.read("build/deep/f"), "1\n2\n3\n");
+    project.undo().await;
+    assert_eq!(project.tree(), before);
+}
+
+#[tokio::test]
+async fn the_copy_of_a_subfolder_keeps_the_ignore_rules_from_above() {
+    let project = Project::new(&format!(
+        "mkdir -p apps/a/gen; echo 1 > apps/a/gen/f; {GIT_INIT}
+         printf '%s\n' target gen/ '/apps/*/dist' 'apps/**/*.o' '!/apps/a/kept.o' /top apps/b/other > .gitignore"
+    ));
+    let workspace = Workspace::open(project.root.join("apps/a")).unwrap();
+    let checkpoints = Store::new(&project.state, &workspace).session("two", Events::default());
+    checkpoints.begin_turn(1, "First");
+    let copy = checkpoints.isolate().await.unwrap();
+    sh(
+        copy.root(),
+        "mkdir target dist; echo 2 >> gen/f; touch target/f dist/f a.o kept.o top other",
+    );
+    assert_eq!(copy.merge().await.unwrap().changed, ["gen/f", "kept.o", "other", "top"]);
+}
+
+#[tokio::test]
+async fn links_lead_to_the_childs_own_packages_and_to_what_lies_outside() {
+    let project = Project::new(
+        "mkdir -p own node_modules/@scope ../beside; echo old > own/f; echo beside > ../beside/f
+         ln -s ../own node_modules/own; ln -s ../../own node_modules/@scope/own
+         ln -s ../beside out; ln -s ../work/own round; echo node_modules > .gitignore",
+    );
+    let copy = project.checkpoints.isolate().await.unwrap();
+    let script = "echo new > own/f; cat node_modules/own/f node_modules/@scope/own/f round/f out/f";
+    assert_eq!(sh(copy.root(), script), "new\nnew\nnew\nbeside\n");
+    assert_eq!(copy.merge().await.unwrap().changed, ["own/f"]);
+}
+
+#[tokio::test]
+async fn git_in_a_copy_sees_submodules_and_a_merge_under_way() {
+    let project = Project::new(&format!(
+        "mkdir ../lib; (cd ../lib; echo 1 > g; {GIT_INIT}); echo 1 > f; git init -q
+         git -c protocol.file.allow=always submodule -q add ../lib lib; {GIT_INIT}
+         git checkout -qb side; echo 2 > f; git commit -qam theirs; git checkout -q -
+         echo 3 > f; git commit -qam ours; git merge side || true"
+    ));
+    let copy = project.checkpoints.isolate().await.unwrap();
+    let script = "git log -1 --format=%s MERGE_HEAD; cd lib; echo 2 > g; git diff --name-only";
+    assert_eq!(sh(copy.root(), script), "theirs\ng\n");
+    assert_eq!(copy.merge().await.unwrap().changed, ["lib/g"]);
+}
+
+#[tokio::test]
+async fn an_ignored_folder_of_settings_is_there_to_be_protected() {
+    let project = Project::new("mkdir .agent; touch .agent/f; echo .agent > .gitignore");
+    let copy = project.checkpoints.isolate().await.unwrap();
+    assert_eq!(sh(copy.root(), "find .agent"), ".agent\n");
+}
