@@ -15,7 +15,7 @@ use std::{env, fs, thread};
 
 use agentry_protocol::Context;
 use agentry_tool_web::{Filter, Web};
-use dom_query::Document;
+use dom_query::{Document, NodeRef};
 use serde_json::json;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -40,9 +40,9 @@ async fn main() -> Result<()> {
     context.grant.private_hosts = Filter::new(|host| host == "127.0.0.1");
     let (web, corpora) = (Web::default(), corpora()?);
     println!(
-        "| Corpus | Pages | Code blocks exact | Differing only in line breaks | Pages with navigation: before, after | Markdown / HTML | ms a page |"
+        "| Corpus | Pages | Code blocks exact | Pages with navigation: before, after | Markdown / HTML | ms a page |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|");
     for corpus in &corpora {
         conversion(corpus, &web, &context).await?;
     }
@@ -51,7 +51,8 @@ async fn main() -> Result<()> {
     );
     println!("|---|---|---|");
     answers("questions.tsv", include_str!("questions.tsv"), &corpora, &web, &context).await?;
-    answers("held_out.tsv", include_str!("held_out.tsv"), &corpora, &web, &context).await
+    answers("held_out.tsv", include_str!("held_out.tsv"), &corpora, &web, &context).await?;
+    answers("paraphrased.tsv", include_str!("paraphrased.tsv"), &corpora, &web, &context).await
 }
 
 fn corpora() -> Result<Vec<Corpus>> {
@@ -104,9 +105,8 @@ fn serve(root: PathBuf) -> Result<String> {
     Ok(url)
 }
 
-/// A block survives if the text of its `pre` comes back from the Markdown as one code block, byte
-/// for byte but for the blank lines around it. A `div` or `br` inside a `pre` starts a line on the
-/// screen and in the Markdown, but not in that text; such blocks are counted apart.
+/// A `pre` survives if what a browser would copy from it comes back from the Markdown as a code
+/// block of its own, byte for byte but for the blank lines around it.
 async fn conversion(corpus: &Corpus, web: &Web, context: &Context) -> Result<()> {
     let every = env::var("EVERY").map_or(Ok(1), |every| every.parse())?;
     let files = corpus.folders.iter().flat_map(|folder| {
@@ -115,7 +115,7 @@ async fn conversion(corpus: &Corpus, web: &Web, context: &Context) -> Result<()>
     let files = files.filter(|file| file.path().extension().is_some_and(|end| end == "html"));
     let [mut pages, mut blocks, mut exact, mut before, mut after, mut html_bytes, mut bytes] =
         [0; 7];
-    let (mut rebroken, mut seconds) = (0, 0.0);
+    let mut seconds = 0.0;
     for file in files.step_by(every) {
         let html = fs::read_to_string(file.path())?;
         if html.contains("http-equiv=\"refresh\"") {
@@ -126,16 +126,17 @@ async fn conversion(corpus: &Corpus, web: &Web, context: &Context) -> Result<()>
         let page = web.fetch_with(&format!("{}/{path}", corpus.url), &context.grant).await?;
         seconds += start.elapsed().as_secs_f64();
 
-        let (source, kept) = (Document::from(html.as_str()), page.code_blocks());
-        for pre in
-            source.select("pre").iter().map(|pre| pre.text()).filter(|pre| !pre.trim().is_empty())
-        {
-            let survived = kept.iter().any(|block| block.code == pre.trim_matches('\n'));
+        let (source, mut kept) = (Document::from(html.as_str()), page.code_blocks());
+        for pre in source.select("pre").nodes() {
+            let mut code = String::new();
+            copy(*pre, &mut code);
+            if code.trim().is_empty() {
+                continue;
+            }
+            let found = kept.iter().position(|block| block.code == code.trim_matches('\n'));
+            let survived = found.map(|index| kept.remove(index)).is_some();
             (blocks, exact) = (blocks + 1, exact + usize::from(survived));
-            let same_text = |code: &str| code.replace('\n', "") == pre.replace('\n', "");
-            let nearly = !survived && kept.iter().any(|block| same_text(&block.code));
-            rebroken += usize::from(nearly);
-            show(!survived && !nearly, || format!("{path}: code {:?}", &*pre));
+            show(!survived, || format!("{path}: code {code:?}"));
         }
         let mut signs = corpus.navigation.iter();
         before += usize::from(signs.clone().any(|sign| html.contains(&format!(">{sign}"))));
@@ -150,13 +151,35 @@ async fn conversion(corpus: &Corpus, web: &Web, context: &Context) -> Result<()>
             (pages + 1, html_bytes + html.len(), bytes + page.text().len());
     }
     println!(
-        "| {} | {pages} | {exact} of {blocks} ({:.2}%) | {rebroken} | {before}, {after} | {:.2} | {:.1} |",
+        "| {} | {pages} | {exact} of {blocks} ({:.2}%) | {before}, {after} | {:.2} | {:.1} |",
         corpus.name,
         100.0 * exact as f64 / blocks as f64,
         bytes as f64 / html_bytes as f64,
         1_000.0 * seconds / pages as f64,
     );
     Ok(())
+}
+
+/// Adds the text of `node` as a browser copies it with no style sheet: all of it, with each `br` a
+/// line break and each block-level element on lines of its own.
+fn copy(node: NodeRef<'_>, text: &mut String) {
+    const BLOCK_LEVEL: &str = "address article aside blockquote dd details div dl dt fieldset \
+        figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol p pre section \
+        summary table tr ul";
+    let is_block = BLOCK_LEVEL.split(' ').any(|name| node.has_name(name));
+    let end_line = |text: &mut String| {
+        if is_block && !text.ends_with('\n') {
+            text.push('\n');
+        }
+    };
+    if node.is_text() {
+        *text += &node.text();
+    } else if node.has_name("br") {
+        text.push('\n');
+    }
+    end_line(text);
+    node.children_it(false).for_each(|child| copy(child, text));
+    end_line(text);
 }
 
 /// Scores the text that a model would read from `web_fetch`.
