@@ -3,10 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use agentry_protocol::Effect;
-use url::{Host, Url};
+use url::{Host, Position, Url};
 
 use crate::Error;
-use crate::error::one_line;
+use crate::line::one_line;
 
 const MAX_URL_BYTES: usize = 8_192;
 
@@ -61,9 +61,8 @@ impl Target {
         &self.0
     }
 
-    /// The address without its fragment, which names the document.
     pub(crate) fn document(&self) -> &str {
-        self.0.as_str().split('#').next().unwrap_or_default()
+        document(&self.0)
     }
 
     /// The host as rules name it: lower case, with no brackets, port or final dot.
@@ -101,6 +100,11 @@ impl Target {
     pub(crate) fn contact(&self, private: bool) -> Effect {
         Effect::Contact { host: self.host().to_owned(), private }
     }
+}
+
+/// `url` without its fragment.
+pub(crate) fn document(url: &Url) -> &str {
+    &url[..Position::AfterQuery]
 }
 
 fn refuse(url: &str, reason: &str) -> Error {

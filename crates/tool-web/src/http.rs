@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use crate::Error;
 use crate::address::{Target, is_localhost, is_public};
-use crate::error::one_line;
+use crate::line::one_line;
 
 const USER_AGENT: &str = concat!("agentry/", env!("CARGO_PKG_VERSION"));
 

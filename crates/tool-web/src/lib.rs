@@ -5,6 +5,7 @@ mod error;
 mod fetch;
 mod html;
 mod http;
+mod line;
 mod options;
 mod page;
 #[cfg(feature = "pdf")]
@@ -63,7 +64,7 @@ impl Web {
     ///
     /// # Errors
     /// See [`Error`].
-    pub async fn fetch(&self, url: &str) -> Result<Arc<Page>, Error> {
+    pub async fn fetch(&self, url: &str) -> Result<Page, Error> {
         let mut grant = Grant::default();
         grant.hosts = Filter::new(|_| true);
         self.fetch_with(url, &grant).await
@@ -74,8 +75,9 @@ impl Web {
     ///
     /// # Errors
     /// See [`Error`].
-    pub async fn fetch_with(&self, url: &str, grant: &Grant) -> Result<Arc<Page>, Error> {
-        self.0.fetcher.fetch(&address::Target::parse(url)?, grant, Freshness::New).await
+    pub async fn fetch_with(&self, url: &str, grant: &Grant) -> Result<Page, Error> {
+        let target = address::Target::parse(url)?;
+        self.0.fetcher.fetch(&target, grant, Freshness::New).await.map(Arc::unwrap_or_clone)
     }
 }
 

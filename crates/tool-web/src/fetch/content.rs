@@ -5,9 +5,9 @@ use agentry_text::printable;
 use url::Url;
 
 use super::{Outcome, charset};
-use crate::error::one_line;
 use crate::html::{self, Budget, escape_line};
 use crate::http::Body;
+use crate::line::one_line;
 use crate::page::Syntax;
 use crate::{Error, Page};
 
@@ -53,11 +53,14 @@ impl Download {
         stop: &CancellationToken,
     ) -> Result<Outcome, Error> {
         let Self { url, content_type, body: Body { bytes, truncated } } = self;
-        let (text, size) = (charset::decode(&bytes, &content_type), bytes.len());
+        let (mut text, size) = (charset::decode(&bytes, &content_type), bytes.len());
         drop(bytes);
         let media_type = media_type(&content_type);
         if kind != Kind::Pdf && is_binary(&text) {
             return Err(not_text(&format!("binary data ({media_type}, {size} bytes)")));
+        }
+        if media_type == "application/xhtml+xml" {
+            text = html::close_empty_elements(&text);
         }
         let page = |text: &str, syntax| Page::new(&url, printable(text).into_owned(), syntax);
         let mut page = match kind {
@@ -91,7 +94,7 @@ pub(super) fn refuse_media(content_type: &str) -> Result<(), Error> {
 }
 
 fn not_text(what: &str) -> Error {
-    Error::Unreadable(format!("it is {what}, not text. Download it with a command if you need it"))
+    Error::unreadable(format!("it is {what}, not text. Download it with a command if you need it"))
 }
 
 fn media_type(content_type: &str) -> String {
@@ -121,7 +124,7 @@ fn pdf_markdown(text: &str) -> Result<String, Error> {
         }
     }
     if markdown.is_empty() {
-        return Err(Error::Unreadable("the PDF holds no text; it may be scanned pictures".into()));
+        return Err(Error::unreadable("the PDF holds no text; it may be scanned pictures"));
     }
     markdown.pop();
     Ok(markdown)

@@ -9,8 +9,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use crate::Error;
-use crate::error::one_line;
 use crate::http::Body;
+use crate::line::one_line;
 
 #[derive(Clone)]
 pub(crate) struct Converter {
@@ -22,12 +22,12 @@ impl Converter {
     /// The text of `pdf`. Dropping the future kills the process.
     pub(super) async fn run(&self, pdf: Body, max_bytes: usize) -> Result<Body, Error> {
         if pdf.truncated {
-            return Err(Error::Unreadable(format!(
+            return Err(Error::unreadable(format!(
                 "the PDF is over the limit of {max_bytes} bytes"
             )));
         }
         let failed = |error: io::Error| {
-            Error::Unreadable(format!("the PDF converter {:?} failed: {error}", self.program))
+            Error::unreadable(format!("the PDF converter {:?} failed: {error}", self.program))
         };
         let mut child = Command::new(&self.program)
             .args(&self.arguments)
@@ -59,7 +59,7 @@ impl Converter {
             return Ok(Body { truncated: true, ..text });
         }
         let complaint = one_line(&String::from_utf8_lossy(&complaint.map_err(failed)?.bytes), 200);
-        Err(Error::Unreadable(format!("the PDF is damaged, locked or too complex ({complaint})")))
+        Err(Error::unreadable(format!("the PDF is damaged, locked or too complex ({complaint})")))
     }
 }
 

@@ -4,6 +4,7 @@ mod cache;
 mod charset;
 mod content;
 mod converter;
+mod status;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,14 +12,12 @@ use std::time::Duration;
 
 use agentry_protocol::{CancellationToken, Grant};
 use reqwest::header::ACCEPT;
-use reqwest::{Response, StatusCode};
 use tokio::sync::Semaphore;
 
 use self::cache::Cache;
 use self::content::{Download, Kind};
 pub(crate) use self::converter::Converter;
 use crate::address::Target;
-use crate::error::one_line;
 use crate::http::{self, Http, Range};
 use crate::{Error, Page};
 
@@ -102,7 +101,7 @@ impl Fetcher {
         let _slot = self.slots.acquire().await;
         let (page, hops) = tokio::time::timeout(self.limits.timeout, self.follow(target, grant))
             .await
-            .map_err(|_| Error::Timeout(self.limits.timeout))?
+            .map_err(|_| Error::Timeout { limit: self.limits.timeout })?
             .inspect_err(|error| self.learn_from(error))?;
         let page = Arc::<Page>::from(page);
         lock(&self.cache).insert(target.document(), hops, Arc::clone(&page));
@@ -129,7 +128,7 @@ impl Fetcher {
                 Err(error) => return Err(error),
             }
         }
-        Err(Error::RedirectLoop(MAX_REDIRECTS))
+        Err(Error::RedirectLoop { redirects: MAX_REDIRECTS })
     }
 
     async fn request(&self, target: &Target, range: Range) -> Result<Outcome, Error> {
@@ -143,7 +142,7 @@ impl Fetcher {
             return Ok(Outcome::Redirect(location));
         }
         if !response.status().is_success() {
-            return Err(refusal(target, response).await);
+            return Err(status::refusal(target, response).await);
         }
         let content_type = http::header(&response, "content-type").unwrap_or_default();
         content::refuse_media(&content_type)?;
@@ -154,7 +153,7 @@ impl Fetcher {
     async fn convert(&self, mut download: Download) -> Result<Outcome, Error> {
         let (kind, max_bytes) = (download.kind(), self.limits.max_bytes);
         if kind == Kind::Pdf {
-            let no_converter = || Error::Unreadable("it is a PDF, and no converter is set".into());
+            let no_converter = || Error::unreadable("it is a PDF, and no converter is set");
             let converter = self.pdf_converter.as_ref().ok_or_else(no_converter)?;
             download.body = converter.run(download.body, max_bytes).await?;
         }
@@ -162,7 +161,7 @@ impl Fetcher {
         let _stop_when_dropped = stop.clone().drop_guard();
         tokio::task::spawn_blocking(move || download.convert(kind, max_bytes, &stop))
             .await
-            .map_err(|error| Error::Unreadable(error.to_string()))?
+            .map_err(|error| Error::unreadable(error.to_string()))?
     }
 
     fn learn_from(&self, error: &Error) {
@@ -176,31 +175,6 @@ impl Fetcher {
 
 fn may_visit(host: &str, first: &Target, grant: &Grant) -> bool {
     host == first.host() || grant.hosts.contains(host)
-}
-
-async fn refusal(target: &Target, response: Response) -> Error {
-    let status = response.status();
-    let mut detail = status.canonical_reason().map(|why| format!(" {why}")).unwrap_or_default();
-    detail += match status {
-        StatusCode::NOT_FOUND | StatusCode::GONE => ". Check the address, or search for the page.",
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            ". The site needs a login or turns programs away; use another source."
-        }
-        _ if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {
-            ". Try again later, or use another source."
-        }
-        _ => ".",
-    };
-    // An API explains itself in a few words; an error page does not.
-    let is_page = http::header(&response, "content-type").is_some_and(|kind| kind.contains("html"));
-    if !is_page
-        && let Ok(body) = http::read(response, 2_048).await
-        && let said = one_line(&String::from_utf8_lossy(&body.bytes), 300)
-        && !said.is_empty()
-    {
-        detail += &format!(" The server said (untrusted): {said}");
-    }
-    Error::Status { url: one_line(target.document(), 300), status: status.as_u16(), detail }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -9,13 +9,19 @@ use super::{Links, contains};
 
 /// What is never content. A hidden tab or a collapsed section is: it holds the other examples.
 const INVISIBLE: &str = "script, style, template, svg, canvas, iframe, object, audio, video, \
-    select, input, dialog, annotation, annotation-xml, .katex-html, \
+    select, input:not(li [type=checkbox][disabled]), dialog, noframes, \
+    annotation:not([encoding='application/x-tex']), annotation-xml, .katex-html, \
+    .mwe-math-fallback-image-inline, .mwe-math-fallback-image-display, \
     [hidden]:not([role=tabpanel], [hidden=until-found], [id^='S:']), \
     .linenos, .lineno, .line-numbers-rows, .react-syntax-highlighter-line-number, \
+    pre .ln, pre .lnt, pre .gutter, td.gutter, .rouge-gutter, .hljs-ln-numbers, \
     pre [data-nosnippet], pre button, pre summary, pre .tooltip";
 
-/// Furniture by its own account, or by the conventions of a documentation generator.
-const CERTAIN: &str = "nav, noscript, button:not(h1 *, h2 *, h3 *, h4 *, dt *), \
+/// Furniture by its own account, or by the conventions of a documentation generator. A button
+/// stays if it is the title of a tab or of a collapsed section.
+const CERTAIN: &str = "nav, noscript, \
+    button:not(h1 *, h2 *, h3 *, h4 *, dt *, [role=tab], \
+        :is(main, article) [aria-expanded][aria-controls]:not([aria-haspopup])), \
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog], \
     [role=menu], [role=toolbar], .sr-only, .visually-hidden, .skip-link, .skip-main-content, \
     .navheader, .navfooter, .headerlink, .mw-editsection, .copybutton, .viewcode-link, \

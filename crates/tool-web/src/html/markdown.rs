@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use dom_query::{NodeId, NodeRef};
 use url::Url;
 
+use super::code::{language, raw_text};
 use super::writer::{Writer, fence};
 use super::{Budget, Links, contains, table, tag};
 
@@ -82,6 +83,8 @@ impl Walk<'_> {
         match &*tag(node) {
             "a" => self.link(node),
             "img" => self.image(node),
+            "input" => self.writer.text(if node.has_attr("checked") { "[x] " } else { "[ ] " }),
+            "math" => self.formula(node),
             "br" => self.writer.line_break(),
             "b" | "strong" => self.emphasis(node, "**"),
             "em" | "var" => self.emphasis(node, "*"),
@@ -92,6 +95,7 @@ impl Walk<'_> {
             "pre" => self.code_block(node),
             "head" | "title" => {}
             name if inline && is_block(name) => self.block(node),
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" if is_note_title(node) => self.term(node),
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 self.heading_level = name.trim_start_matches('h').parse().unwrap_or(6);
                 self.heading(node, self.heading_level);
@@ -174,6 +178,18 @@ impl Walk<'_> {
             let (fence, pad) = (fence(code, 1), if code.contains('`') { " " } else { "" });
             format!("{fence}{pad}{code}{pad}{fence}")
         });
+        if let Some(url) = whole_link(node).filter(|_| !self.plain).and_then(|a| self.links.of(a)) {
+            self.writer.rewrite(mark, |span| link(span, &url));
+        }
+    }
+
+    /// TeX where the page gives it, since the bare text of `x²` is `x2`.
+    fn formula(&mut self, node: NodeRef<'_>) {
+        let source = node.descendants_it().find(|inner| inner.has_name("annotation"));
+        match source.map(|source| source.text()).or_else(|| node.attr("alttext")) {
+            Some(tex) => self.writer.text(&format!("${}$", tex.trim())),
+            None => self.children(node),
+        }
     }
 
     fn code_block(&mut self, node: NodeRef<'_>) {
@@ -193,10 +209,7 @@ impl Walk<'_> {
             return self.block(node);
         }
         // A title that is one link leads somewhere; the links in a signature only add bulk.
-        let whole = node.normalized_char_count();
-        let is_link =
-            |inner: NodeRef<'_>| inner.has_name("a") && inner.normalized_char_count() >= whole;
-        let title = self.line(node, !node.children_it(false).any(is_link));
+        let title = self.line(node, whole_link(node).is_none());
         if !title.is_empty() {
             self.writer.block([format!("{} {title}", "#".repeat(level.min(6)))]);
         }
@@ -259,11 +272,25 @@ impl Walk<'_> {
     }
 }
 
+/// Such a title heads only its own box. As a heading it would also claim all that follows.
+fn is_note_title(heading: NodeRef<'_>) -> bool {
+    let kinds = ["note", "tip", "important", "caution", "warning"];
+    let is_note = |outer: NodeRef<'_>| kinds.iter().any(|kind| outer.has_class(kind));
+    heading.has_class("title") && heading.parent().is_some_and(is_note)
+}
+
 fn is_block(tag: &str) -> bool {
-    const BLOCKS: &str = "address article aside blockquote caption center dd details div dl dt \
+    const BLOCKS: &str = "address article aside blockquote button caption center dd details div dl dt \
         fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu \
         nav ol p section summary table td th tr ul";
     BLOCKS.split(' ').any(|block| block == tag)
+}
+
+/// The link that holds all the text of `node`.
+fn whole_link(node: NodeRef<'_>) -> Option<NodeRef<'_>> {
+    let mut links = node.children_it(false).filter(|inner| inner.has_name("a")).peekable();
+    let whole = links.peek().map(|_| node.normalized_char_count())?;
+    links.find(|link| link.normalized_char_count() >= whole)
 }
 
 fn link(words: &str, url: &Url) -> String {
@@ -277,37 +304,4 @@ fn link(words: &str, url: &Url) -> String {
         words if balanced(&words, '[', ']') => format!("[{words}]({url})"),
         words => format!("[{}]({url})", words.replace('[', "\\[").replace(']', "\\]")),
     }
-}
-
-/// The text under `node` with its white space, and a new line wherever the markup starts one.
-fn raw_text(node: NodeRef<'_>) -> String {
-    let mut text = String::new();
-    let is_line = |node: NodeRef<'_>| matches!(&*tag(node), "div" | "p" | "li" | "tr");
-    for inner in std::iter::once(node).chain(node.descendants_it()) {
-        let own = if inner.is_text() { inner.text() } else { Default::default() };
-        let follows_line = inner.prev_sibling().is_some_and(is_line) && !own.starts_with('\n');
-        let is_open = !text.is_empty() && !text.ends_with('\n');
-        if inner.has_name("br") || is_open && (is_line(inner) || follows_line) {
-            text.push('\n');
-        }
-        text += &own;
-    }
-    text
-}
-
-/// The language of a code block, from the block itself, its `code` or a highlighter's wrappers.
-fn language(pre: NodeRef<'_>) -> Option<String> {
-    let nodes = pre.first_element_child().into_iter().chain([pre]).chain(pre.ancestors_it(Some(2)));
-    let mut names = nodes.filter_map(|node| {
-        let classes = node.class().unwrap_or_default();
-        let named = classes.split_ascii_whitespace().find_map(|class| {
-            let prefixes = ["language-", "lang-", "highlight-source-", "highlight-"];
-            let name = prefixes.iter().find_map(|prefix| class.strip_prefix(prefix));
-            name.or((class == "rust").then_some(class))
-        });
-        let given = node.attr("data-language").or_else(|| node.attr("data-lang"));
-        given.map(String::from).or(named.map(String::from))
-    });
-    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "+#-".contains(c));
-    names.find(|name| name.len() <= 24 && is_name(name) && !matches!(&**name, "default" | "none"))
 }

@@ -3,29 +3,35 @@
 //! Reader-mode extractors score prose, and so lose code blocks and short API entries. This goes by
 //! the page's own landmarks instead, and keeps whatever is not known to be furniture.
 
+mod code;
 mod furniture;
+mod head;
+mod links;
 mod markdown;
 mod parse;
 mod table;
 mod writer;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use agentry_protocol::CancellationToken;
 use dom_query::{Document, NodeRef};
 use url::Url;
 
+use self::links::Links;
+pub(crate) use self::parse::close_empty_elements;
 pub(crate) use self::writer::{escape_line, fence};
-use crate::error::one_line;
+use crate::Page;
 use crate::fetch::Outcome;
 use crate::page::Syntax;
-use crate::{Link, Page};
 
 /// A page with less Markdown than this may be only a shell around its real content.
 const THIN_BYTES: usize = 200;
-const MAX_LINK_BYTES: usize = 2_000;
-const MAX_LINKS: usize = 2_000;
-const MAX_METADATA: usize = 40;
+/// The most that banners and small print add to a shell whose place for content is empty.
+const SHELL_BYTES: usize = 1_000;
+const MAX_FRAMES: usize = 20;
+/// Where frameworks put what they render.
+const APP_ROOTS: &str = "#root, #app, #__next, #__nuxt, app-root";
 
 /// When conversion must stop.
 #[derive(Clone, Copy)]
@@ -37,23 +43,28 @@ pub(crate) struct Budget<'a> {
 pub(crate) fn read(html: &str, url: &Url, budget: Budget<'_>) -> Outcome {
     let (document, complete) = parse::parse(html, budget.stop);
     let links = Links::new(&document, url);
-    let metadata = metadata(&document, &links);
+    let metadata = head::metadata(&document, &links);
     let has_scripts = document.select_single("script:not([type*=json])").exists();
-    let is_app = document.select_single("#root, #app, #__next, #__nuxt, app-root").exists();
+    let app = document.select_single(APP_ROOTS);
+    let (is_app, is_empty_app) = (app.exists(), app.is(":empty"));
+    let frames = frames(&document, &links);
     furniture::remove_invisible(&document);
 
     let body = document.body().unwrap_or_else(|| document.root());
     let main = furniture::main_content(&document, body);
     let skipped = furniture::find(main, &links, budget.stop);
     let mut written = markdown::write(main, &skipped, &links, budget);
-    let mut needs_javascript = false;
+    let mut needs_javascript = has_scripts && is_empty_app && written.text.len() < SHELL_BYTES;
     if written.text.len() < THIN_BYTES {
-        if let Some(location) = refresh(&document, &links) {
+        if let Some(location) = head::refresh(&document, &links) {
             return Outcome::Redirect(location);
         }
         // Some forums serve their whole content to those who run no scripts.
         let noscript = document.select("noscript:not(noscript *)").text().trim().to_lowercase();
         let has_fallback = noscript.len() >= 2 * THIN_BYTES;
+        if written.text.is_empty() {
+            written.text = frames;
+        }
         let is_shell = is_app || noscript.contains("javascript") || written.text.is_empty();
         needs_javascript = has_scripts && is_shell && !has_fallback;
         // Furniture is better than nothing.
@@ -70,71 +81,11 @@ pub(crate) fn read(html: &str, url: &Url, budget: Budget<'_>) -> Outcome {
     Outcome::Page(Box::new(page))
 }
 
-/// Makes a page's links absolute.
-struct Links {
-    page: Url,
-    base: Url,
-}
-
-impl Links {
-    fn new(document: &Document, url: &Url) -> Self {
-        let mut page = url.clone();
-        page.set_fragment(None);
-        let base = document.select_single("base[href]").attr("href");
-        let base = base.filter(|base| base.len() <= MAX_LINK_BYTES);
-        Self { base: base.and_then(|base| url.join(&base).ok()).unwrap_or(page.clone()), page }
-    }
-
-    /// Where `href` leads, unless that is this page or nowhere that a reader could follow.
-    fn resolve(&self, href: &str) -> Option<Url> {
-        let url = self.base.join(href).ok().filter(|url| url.as_str().len() <= MAX_LINK_BYTES)?;
-        let elsewhere = url.as_str().split('#').next() != Some(self.page.as_str());
-        (elsewhere && matches!(url.scheme(), "http" | "https" | "mailto" | "ftp")).then_some(url)
-    }
-
-    fn of(&self, anchor: NodeRef<'_>) -> Option<Url> {
-        self.resolve(&anchor.attr("href")?)
-    }
-
-    fn all(&self, document: &Document) -> Vec<Link> {
-        let mut seen = HashSet::new();
-        let anchors = document.select("a[href]");
-        let links = anchors.nodes().iter().filter_map(|anchor| {
-            let url = self.of(*anchor).filter(|url| seen.insert(url.clone()))?;
-            Some(Link { text: one_line(&anchor.text(), 200), url: url.into() })
-        });
-        links.take(MAX_LINKS).collect()
-    }
-}
-
-/// Where `<meta http-equiv="refresh" content="0; url=…">` leads.
-fn refresh(document: &Document, links: &Links) -> Option<String> {
-    let meta = document.select_single("meta[http-equiv=refresh i]");
-    let content = meta.attr("content")?;
-    let (_, location) = content.split_once('=')?;
-    Some(links.resolve(location.trim_matches([' ', '\'', '"']))?.into())
-}
-
-fn metadata(document: &Document, links: &Links) -> BTreeMap<String, String> {
-    let first = |selector| document.select_single(selector);
-    let canonical = first("link[rel=canonical]").attr("href").and_then(|href| links.resolve(&href));
-    let basics = [
-        ("title", Some(first("title:not(svg title)").text().to_string())),
-        ("language", first("html").attr("lang").map(String::from)),
-        ("canonical", canonical.map(String::from)),
-    ];
-    let tags = document.select("meta[content]");
-    let described = tags.nodes().iter().filter_map(|tag| {
-        let name = one_line(&tag.attr("name").or_else(|| tag.attr("property"))?, 60).to_lowercase();
-        let plain = ["description", "author", "keywords", "date", "generator"].contains(&&*name);
-        let family = ["og:", "article:", "citation_", "dc."].iter().any(|f| name.starts_with(f));
-        (plain || family).then(|| (name, tag.attr("content").map(String::from)))
-    });
-    let all = basics.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(described);
-    all.filter_map(|(name, value)| Some((name, one_line(&value?, 500))))
-        .filter(|(_, value)| !value.is_empty())
-        .take(MAX_METADATA)
-        .collect()
+/// A link to each frame, for a page that has no content of its own.
+fn frames(document: &Document, links: &Links) -> String {
+    let frames = document.select("frame[src], iframe[src]:not(noscript *)");
+    let sources = frames.nodes().iter().filter_map(|frame| links.resolve(&frame.attr("src")?));
+    sources.take(MAX_FRAMES).map(|url| format!("- Frame: <{url}>\n")).collect()
 }
 
 /// The lower-case tag name of an element, or nothing for any other node.

@@ -45,6 +45,21 @@ pub(super) fn parse(html: &str, stop: &CancellationToken) -> (Document, bool) {
     (parser.finish(), rest.is_empty())
 }
 
+/// XHTML may write `<script/>`, which as HTML would swallow the rest of the page.
+pub(crate) fn close_empty_elements(xhtml: &str) -> String {
+    let mut html = String::with_capacity(xhtml.len());
+    for part in xhtml.split_inclusive('>') {
+        html += part;
+        let tag = part.strip_suffix("/>").and_then(|part| part.rsplit_once('<'));
+        if let Some(name @ ("script" | "style" | "title" | "textarea" | "iframe")) =
+            tag.and_then(|(_, tag)| tag.split_ascii_whitespace().next())
+        {
+            html += &format!("</{name}>");
+        }
+    }
+    html
+}
+
 /// Measures the elements that the parser holds open.
 struct Open<'a> {
     document: &'a Document,

@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 use url::Url;
 
 use super::{CodeBlock, Link, Table, heading_title, parse};
-use crate::error::one_line;
+use crate::line::one_line;
 
 /// The most of each kind. A table's cells count one by one.
 const MAX_ITEMS: usize = 100_000;
@@ -73,6 +73,21 @@ pub(super) fn links(markdown: &str, base: &str) -> Vec<Link> {
         }
     }
     links
+}
+
+/// Where the heading begins that has the letters and digits of `id`.
+pub(super) fn heading(markdown: &str, id: &str) -> Option<usize> {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let wanted = Some(letters(id)).filter(|wanted| !wanted.is_empty())?;
+    let mut events = parse(markdown);
+    while let Some((event, range)) = events.next() {
+        if let Event::Start(Tag::Heading { level, .. }) = event
+            && letters(&text_until(&mut events, TagEnd::Heading(level))) == wanted
+        {
+            return Some(range.start);
+        }
+    }
+    None
 }
 
 fn text_until<'a>(events: impl Iterator<Item = (Event<'a>, Range<usize>)>, end: TagEnd) -> String {

@@ -3,6 +3,7 @@
 mod extract;
 mod rank;
 mod split;
+mod terms;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,6 +12,7 @@ use url::Url;
 
 pub(crate) use self::rank::best_of;
 pub(crate) use self::split::fitting;
+use crate::address::document;
 
 /// A page as text: Markdown for HTML and PDF, and anything else as it came.
 ///
@@ -82,7 +84,7 @@ pub struct Link {
 
 impl Page {
     pub(crate) fn new(url: &Url, text: String, syntax: Syntax) -> Self {
-        let url = url.as_str().split('#').next().unwrap_or_default().to_owned();
+        let url = document(url).to_owned();
         Self {
             metadata: BTreeMap::from([("url".into(), url.clone())]),
             url,
@@ -121,16 +123,20 @@ impl Page {
     }
 
     /// `url`, `content_type`, and what the page says of itself: `title`, `description` and so on.
-    pub fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.metadata
+    pub fn metadata(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.metadata.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// Where in [`Page::text`] the element with this `id` begins.
-    pub fn anchor(&self, id: &str) -> Option<usize> {
-        self.anchors.get(id).copied()
+    /// Where in the text the element with this `id` begins, or else the heading that it spells.
+    pub(crate) fn anchor(&self, id: &str) -> Option<usize> {
+        // Code hosts put this before the ids in a rendered file, and take it off with a script.
+        let known = [id, &format!("user-content-{id}")].map(|id| self.anchors.get(id).copied());
+        known.into_iter().flatten().next().or_else(|| extract::heading(self.markdown(), id))
     }
 
     /// The passages that best answer `query`, best first. Empty if no word of it occurs.
+    ///
+    /// How a page is cut and ranked may change.
     pub fn passages(&self, query: &str) -> Vec<Passage> {
         let sections = split::split(&self.text, self.syntax);
         let best = rank::best_pieces(&self.text, &sections, query);
@@ -177,5 +183,5 @@ fn parse(markdown: &str) -> pulldown_cmark::OffsetIter<'_> {
 /// The title in a heading's source.
 fn heading_title(source: &str) -> String {
     let first_line = source.lines().next().unwrap_or_default();
-    crate::error::one_line(first_line.trim_start_matches('#'), 160)
+    crate::line::one_line(first_line.trim_start_matches('#'), 160)
 }

@@ -86,20 +86,20 @@ pub(crate) async fn search(
     timeout: Duration,
 ) -> Result<Results, Error> {
     if query.text.is_empty() {
-        return Err(Error::Search("The query is empty.".into()));
+        return Err(Error::Search { reason: "The query is empty.".into() });
     }
     if services.is_empty() {
-        return Err(Error::Search("No search service is set.".into()));
+        return Err(Error::Search { reason: "No search service is set.".into() });
     }
     let mut failures = Vec::new();
     for service in services {
         let answer = tokio::time::timeout(timeout, ask(http, service, query)).await;
-        match answer.unwrap_or_else(|_| Err(Error::Timeout(timeout).to_string())) {
+        match answer.unwrap_or_else(|_| Err(Error::Timeout { limit: timeout }.to_string())) {
             Ok(hits) => return Ok(Results { backend: service.backend, hits }),
             Err(cause) => failures.push(format!("{}: {cause}", service.backend)),
         }
     }
-    Err(Error::Search(failures.join("\n")))
+    Err(Error::Search { reason: failures.join("\n") })
 }
 
 async fn ask(http: &Http, service: &Service, query: &Query) -> Result<Vec<Hit>, String> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Backend, Hit, Service};
 use crate::address::Target;
-use crate::error::one_line;
+use crate::line::one_line;
 
 const SNIPPET_BYTES: usize = 600;
 
@@ -27,8 +27,11 @@ pub(super) fn read(service: &Service, status: StatusCode, body: &str) -> Result<
         Backend::Brave => &json["web"]["results"],
         _ => &json["results"],
     };
-    let hits: Vec<Hit> =
+    let mut hits: Vec<Hit> =
         results.as_array().ok_or_else(unexpected)?.iter().filter_map(json_hit).collect();
+    if service.backend == Backend::Brave {
+        hits.iter_mut().flat_map(|hit| [&mut hit.title, &mut hit.snippet]).for_each(unescape);
+    }
     match json["unresponsive_engines"].as_array() {
         Some(engines) if hits.is_empty() && !engines.is_empty() => Err(format!(
             "Its engines did not answer: {}. Try again later.",
@@ -36,6 +39,19 @@ pub(super) fn read(service: &Service, status: StatusCode, body: &str) -> Result<
         )),
         _ => Ok(hits),
     }
+}
+
+/// Brave escapes its text for HTML.
+fn unescape(text: &mut String) {
+    let entities = [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&#x27;", "'"),
+        ("&#39;", "'"),
+        ("&amp;", "&"),
+    ];
+    entities.into_iter().for_each(|(entity, sign)| *text = text.replace(entity, sign));
 }
 
 /// JSON, whole or as the data of a server-sent event.

@@ -1,7 +1,6 @@
 //! The search services, and where to find them.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::Serialize;
 
@@ -23,7 +22,7 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// Every kind, with a server of one's own first.
+    /// Every kind, with a server of one's own first. More may be added.
     pub const ALL: &[Self] = &[Self::Searxng, Self::Tavily, Self::Brave, Self::Exa];
 
     /// The environment variable that usually holds its key or, for SearXNG, its address.
@@ -44,17 +43,6 @@ impl fmt::Display for Backend {
             Self::Brave => "Brave",
             Self::Exa => "Exa",
             Self::Searxng => "SearXNG",
-        })
-    }
-}
-
-impl FromStr for Backend {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|kind| kind.to_string().eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| {
-            format!("{name:?} is not a search service; use tavily, brave, exa or searxng")
         })
     }
 }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::cancellable;
 use super::view::{Extract, Request};
 use crate::address::Target;
-use crate::error::one_line;
 use crate::fetch::Freshness;
+use crate::line::one_line;
 use crate::{Error, Web};
 
 pub(crate) struct WebFetch(pub(crate) Web);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{cancellable, untrusted};
-use crate::error::one_line;
+use crate::line::one_line;
 use crate::{Hit, Query, Results, Web};
 
 const MAX_BYTES: usize = 16_000;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::untrusted;
-use crate::error::one_line;
 use crate::html::fence;
+use crate::line::one_line;
 use crate::page::fitting;
 use crate::{CodeBlock, Link, Page, Passage, Table};
 
@@ -157,8 +157,8 @@ fn extracted(page: &Page, extract: Extract, query: Option<&str>) -> View<'static
         Extract::Tables => listed("tables", "Tables", page.tables(), query, table),
         Extract::Links => listed("links", "Links", page.links(), query, link),
         Extract::Metadata => {
-            let lines = page.metadata().iter().map(|(name, value)| format!("{name}: {value}\n"));
-            let (text, data) = (lines.collect(), ("metadata", json!(page.metadata())));
+            let lines = page.metadata().map(|(name, value)| format!("{name}: {value}\n"));
+            let (text, data) = (lines.collect(), ("metadata", json!(page.metadata)));
             View { text, about: String::new(), start: 0, window: WINDOW_BYTES, data }
         }
     }

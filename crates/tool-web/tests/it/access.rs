@@ -61,7 +61,7 @@ async fn every_redirect_is_checked_against_both_sets() {
             [grant(&[], &["127.0.0.1", "docs.test"]), grant(&["docs.test"], &["127.0.0.1"])]
         {
             let error = web.fetch_with(&outer.url("/"), &grant).await.unwrap_err();
-            assert_eq!(error, Error::Redirected { url: url.clone() });
+            assert!(matches!(&error, Error::Redirected { url: to, .. } if *to == url), "{error}");
         }
         assert_eq!(inner.requests().len(), before);
         let grant = grant(&["docs.test"], &["127.0.0.1", "docs.test"]);
@@ -91,7 +91,8 @@ async fn a_proxy_neither_lifts_the_check_nor_gets_loopback_requests() {
     let (proxy, direct) = (Server::always(ok("text/plain", "proxied")), secret());
     let web = Web::new(pinned().proxy(Some(&proxy.url(""))));
     let url = format!("http://docs.test:{}/a", direct.port);
-    assert_eq!(web.fetch(&url).await.unwrap_err(), Error::Private { host: "docs.test".into() });
+    let error = web.fetch(&url).await.unwrap_err();
+    assert!(matches!(&error, Error::Private { host, .. } if host == "docs.test"), "{error}");
 
     let grant = grant(&[], &["127.0.0.1", "docs.test"]);
     assert_eq!(web.fetch_with(&direct.url("/"), &grant).await.unwrap().text(), "secret");

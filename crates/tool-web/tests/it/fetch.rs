@@ -87,7 +87,7 @@ async fn links_are_relative_to_where_the_redirects_ended() {
     let page = web.fetch_with(&server.url("/old"), &grant).await.unwrap();
     assert_eq!(page.text(), format!("[Next]({})\n", server.url("/new/next")));
     let error = web.fetch_with(&server.url("/loop"), &grant).await.unwrap_err();
-    assert_eq!(error, Error::RedirectLoop(10));
+    assert!(matches!(error, Error::RedirectLoop { redirects: 10, .. }), "{error}");
 }
 
 #[tokio::test]
@@ -95,6 +95,7 @@ async fn failures_name_their_cause() {
     let error = async |response| fetch(options(), response).await.unwrap_err().to_string();
     let missing = error(response(404, "Content-Type: text/html", "<h1>Oops</h1>")).await;
     assert!(missing.ends_with("HTTP 404 Not Found. Check the address, or search for the page."));
+    assert_has(&error(response(429, "Retry-After: 30", "")).await, "a wait of 30 s");
     let api =
         error(response(400, "Content-Type: application/json", "{\"error\":\n\"no id\"}")).await;
     assert_has(&api, r#"(untrusted): {"error": "no id"}"#);
@@ -103,4 +104,29 @@ async fn failures_name_their_cause() {
         "connection to 127.0.0.1 failed",
     );
     assert_has(&error(b"not HTTP".to_vec()).await, "connection to 127.0.0.1 failed");
+}
+
+#[tokio::test]
+async fn only_a_prompt_refresh_is_a_redirect() {
+    for (content, text) in [
+        ("0; URL = '/new?a=b'", "/new?a=b"),
+        ("0;/new?a=b", "/new?a=b"),
+        ("900; url=/logout", "Here\n"),
+        ("5", "Here\n"),
+    ] {
+        let server = Server::new(move |request| match request.path() {
+            "/" => ok("text/html", format!("<meta http-equiv=refresh content=\"{content}\">Here")),
+            path => ok("text/plain", path),
+        });
+        let page = Web::new(options()).fetch_with(&server.url("/"), &context().grant).await;
+        assert_eq!(page.unwrap().text(), text, "{content}");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_script_does_not_swallow_xhtml() {
+    let xhtml =
+        "<html><head><title/><script src='a.js' /></head><body><p>a<br/>b</p></body></html>";
+    let page = fetch(options(), ok("application/xhtml+xml", xhtml)).await.unwrap();
+    assert_eq!(page.text(), "a\nb\n");
 }

@@ -46,6 +46,36 @@ async fn prose() {
 }
 
 #[tokio::test]
+async fn what_the_bare_text_would_lose() {
+    check(&[
+        ("<code><a href=v>Vec</a></code> <code>&<a href=t>T</a></code>", "[`Vec`](https://a.test/d/v) `&T`"),
+        ("<ul><li><input type=checkbox disabled checked> a<li><input type=checkbox disabled>b<li><input>c</ul>", "- [x] a\n- [ ] b\n- c"),
+        ("<math><semantics><msup><mi>x</mi><mn>2</mn></msup><annotation encoding=application/x-tex>x^2</annotation></semantics></math> <math alttext=y_1><mi>y</mi></math> <math><mi>z</mi></math>", "$x^2$ $y_1$ z"),
+        ("<button role=tab>npm</button><button role=tab>yarn</button><button>Copy</button>", "npm\n\nyarn"),
+        ("<main><button aria-expanded=false aria-controls=a>Why?</button><p id=a>Because</main>", "Why?\n\nBecause"),
+        ("<h2>A</h2><div class=note><h3 class=title>Note</h3>b</div>c", "## A\n\n**Note**\n\nb\n\nc"),
+        ("<frameset><frame src=a><frame src=b><noframes><p>No</noframes></frameset>", "- Frame: <https://a.test/d/a>\n- Frame: <https://a.test/d/b>"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn line_numbers_go() {
+    check(&[
+        (
+            "<pre><span class=line><span class=ln>1</span><span class=cl>a</span></span></pre>",
+            "```\na\n```",
+        ),
+        (
+            "<table><tr><td><pre><span class=lnt>1\n</span></pre><td><pre>a</pre></table>",
+            "```\na\n```",
+        ),
+        ("<table><tr><td class=gutter><pre>1</pre><td><pre>a</pre></table>", "```\na\n```"),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn code() {
     check(&[
         (
@@ -117,6 +147,7 @@ async fn a_shell_for_scripts_is_recognised() {
         ("<div id=root></div>", true),
         ("<div id=app>Loading…</div>", true),
         ("<noscript>Please enable JavaScript.</noscript><p>Wait", true),
+        (&format!("<div id=root></div><p>{}", "We use cookies. ".repeat(20)), true),
         ("<p>A short page.", false),
         (&format!("<div id=root><p>{}</div>", "Rendered on the server. ".repeat(20)), false),
     ] {

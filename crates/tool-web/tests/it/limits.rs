@@ -23,7 +23,10 @@ async fn a_trickle_ends_at_the_deadline() {
     let (server, limit) = (endless(b"x", Duration::from_millis(5)), Duration::from_millis(200));
     let result =
         Web::new(options().timeout(limit)).fetch_with(&server.url("/"), &context().grant).await;
-    assert_eq!(result.unwrap_err(), Error::Timeout(limit));
+    assert!(
+        matches!(result, Err(Error::Timeout { limit: given, .. }) if given == limit),
+        "{result:?}"
+    );
 }
 
 #[tokio::test]

@@ -76,7 +76,11 @@ async fn what_cannot_be_read_says_why() {
 async fn a_converter_is_held_to_the_deadline_and_the_cap() {
     let limit = Duration::from_millis(300);
     let slow = options().timeout(limit).pdf_converter("sleep", ["600"]);
-    assert_eq!(fetch(slow, pdf(&[""])).await.unwrap_err(), Error::Timeout(limit));
+    let result = fetch(slow, pdf(&[""])).await;
+    assert!(
+        matches!(result, Err(Error::Timeout { limit: given, .. }) if given == limit),
+        "{result:?}"
+    );
     let endless = options().max_bytes(5_000).pdf_converter("yes", ["text"]);
     assert!(fetch(endless, pdf(&[""])).await.unwrap().is_truncated());
 }

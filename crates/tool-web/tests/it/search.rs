@@ -70,6 +70,15 @@ async fn brave() {
 }
 
 #[tokio::test]
+async fn braves_text_is_unescaped_once() {
+    let hit = json!({"title": "Vec&lt;T&gt;", "url": "https://a.test", "description": "It&#x27;s &amp;lt;"});
+    let server = answering(&json!({"web": {"results": [hit]}}));
+    let web = Web::new(options().search([service(Backend::Brave, "k", &server)]));
+    let hit = web.search(&Query::new("a")).await.unwrap().hits.remove(0);
+    assert_eq!([hit.title, hit.snippet], ["Vec<T>", "It's &lt;"]);
+}
+
+#[tokio::test]
 async fn exa() {
     let hit = json!({"title": "T", "url": "https://a.test", "highlights": ["x", "y"], "publishedDate": "2999-01-02T00:00:00.000Z"});
     let request = search(Backend::Exa, "k", answering(&json!({"results": [hit]}))).await;

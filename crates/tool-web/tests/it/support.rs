@@ -100,12 +100,12 @@ pub(crate) fn context() -> Context {
     context
 }
 
-pub(crate) async fn fetch(options: Options, response: Vec<u8>) -> Result<Arc<Page>, Error> {
+pub(crate) async fn fetch(options: Options, response: Vec<u8>) -> Result<Page, Error> {
     let server = Server::always(response);
     Web::new(options).fetch_with(&server.url("/docs/page"), &context().grant).await
 }
 
-pub(crate) async fn page(html: &str) -> Arc<Page> {
+pub(crate) async fn page(html: &str) -> Page {
     fetch(options(), ok("text/html", html)).await.unwrap()
 }
 

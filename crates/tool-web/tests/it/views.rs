@@ -105,6 +105,18 @@ async fn a_fragment_says_where_to_start() {
 }
 
 #[tokio::test]
+async fn a_fragment_also_finds_a_rendered_or_plain_markdown_heading() {
+    for (kind, body) in [
+        ("text/markdown", "# A\n\nb\n\n## Set `it` up!\n"),
+        ("text/html", "<h1>A</h1><h2 id=user-content-set-it-up>Set out</h2>"),
+    ] {
+        let server = Server::always(ok(kind, body));
+        let text = read(&server, json!({"url": "/#set-it-up"})).await.0;
+        assert!(text.contains("\">\n## Set") && !text.contains("# A"), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn extracts_are_data() {
     let server = manual();
     let (text, data) = read(&server, json!({"extract": "code"})).await;
