@@ -61,7 +61,7 @@ impl Encoding {
         if !encoding.is_open() {
             return Ok(encoding);
         }
-        let ascii = encoding_rs::Encoding::ascii_valid_up_to(bytes);
+        let ascii = ascii_prefix(bytes);
         if ascii == bytes.len() {
             return Ok(encoding);
         }
@@ -127,6 +127,20 @@ impl Encoding {
     }
 }
 
+/// How many bytes come before the first one outside ASCII.
+///
+/// A search passes every byte of a tree through here. A block with no branch in it is vectorised.
+pub(crate) fn ascii_prefix(bytes: &[u8]) -> usize {
+    const BLOCK: usize = 256;
+    let is_ascii = |block: &&[u8; BLOCK]| block.iter().fold(0, |all, byte| all | byte).is_ascii();
+    let whole = bytes.as_chunks().0.iter().take_while(is_ascii).count() * BLOCK;
+    let rest = &bytes[whole..];
+    if rest.is_ascii() {
+        return bytes.len();
+    }
+    whole + rest.iter().take_while(|byte| byte.is_ascii()).count()
+}
+
 /// The code page that the file's first lines name, as Python, Emacs, XML, HTML and CSS do.
 pub(crate) fn declared(bytes: &[u8]) -> Option<Charset> {
     let top = &bytes[..bytes.len().min(512)];
@@ -173,6 +187,6 @@ fn looks_binary(text: &[u8]) -> bool {
     // Bell to carriage return, escape and the ASCII separators all occur in real text.
     let is_odd = |byte: &&u8| matches!(**byte, 0x01..=0x06 | 0x0E..=0x19);
     let top = &text[..text.len().min(512)];
-    let odd = top.iter().filter(is_odd).count();
-    memchr(0, text).is_some() || (odd * 32 > top.len() && std::str::from_utf8(top).is_err())
+    let has_many_odd = || top.iter().filter(is_odd).count() * 32 > top.len();
+    memchr(0, text).is_some() || (std::str::from_utf8(top).is_err() && has_many_odd())
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use encoding_rs::UTF_8;
 
 use crate::Encoding;
-use crate::encoding::{Charset, HEAD, LEAD_IN, SAMPLE, declared};
+use crate::encoding::{Charset, HEAD, LEAD_IN, SAMPLE, ascii_prefix, declared};
 
 const CAPACITY: usize = 2 * SAMPLE;
 
@@ -116,9 +116,7 @@ impl<R: Read> Reader<R> {
                 self.state = State::Finished;
                 return Ok(());
             }
-            State::Open(_) if unread[0].is_ascii() => {
-                encoding_rs::Encoding::ascii_valid_up_to(unread)
-            }
+            State::Open(_) if unread[0].is_ascii() => ascii_prefix(unread),
             &mut State::Open(declared) => {
                 self.fetch(SAMPLE)?;
                 let rest = &self.raw[self.unread.start.saturating_sub(LEAD_IN)..self.unread.end];
@@ -130,6 +128,24 @@ impl<R: Read> Reader<R> {
         self.ready = self.unread.start..self.unread.start + passed;
         self.unread.start += passed;
         Ok(())
+    }
+
+    /// Has the source fill `buffer` itself, which spares a copy, and gives how much of that is text.
+    /// The rest goes to `raw`. Nothing may be unread or ready.
+    fn pass(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let room = buffer.len().min(CAPACITY - LEAD_IN);
+        let count = self.source.read(&mut buffer[..room])?;
+        self.at_end = count == 0;
+        if matches!(self.state, State::Utf8) {
+            return Ok(count);
+        }
+        let ascii = ascii_prefix(&buffer[..count]);
+        let fresh = &buffer[ascii.saturating_sub(LEAD_IN)..count];
+        let earlier = LEAD_IN.saturating_sub(ascii).min(self.unread.end);
+        self.raw.copy_within(self.unread.end - earlier..self.unread.end, 0);
+        self.raw[earlier..][..fresh.len()].copy_from_slice(fresh);
+        self.unread = earlier + ascii.min(LEAD_IN)..earlier + fresh.len();
+        Ok(ascii)
     }
 
     fn ready(&mut self) -> &mut [u8] {
@@ -156,6 +172,15 @@ impl<R: Read> BufRead for Reader<R> {
 
 impl<R: Read> Read for Reader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let is_drained = self.ready.is_empty() && self.unread.is_empty() && !self.at_end;
+        let is_plain =
+            matches!(self.state, State::Open(_) | State::Utf8) && !self.encoding.cr_endings;
+        if is_drained && is_plain && buffer.len() >= HEAD {
+            let count = self.pass(buffer)?;
+            if count > 0 {
+                return Ok(count);
+            }
+        }
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
         Ok(count)

@@ -80,7 +80,9 @@ fn pattern(flag: &str, text: &str) -> Pattern {
 
 fn compare(workspaces: &[&Workspace]) -> Result {
     let same = |what: &str, arguments: &[&str], ours: &dyn Fn(Search) -> Result<Vec<String>>| {
-        let theirs = rg(workspaces[0].root(), arguments)?;
+        // These make it see the same files. The races do without them, which is quicker for `rg`.
+        let same_files = ["--hidden", "--no-require-git", "-g", "!.git"];
+        let theirs = rg(workspaces[0].root(), &[arguments, &same_files].concat())?;
         let mut theirs: Vec<_> =
             theirs.lines().filter_map(|line| line.strip_prefix("./")).collect();
         theirs.sort_unstable();
@@ -146,8 +148,7 @@ fn growth() -> Result {
 
 fn rg(root: &Path, arguments: &[&str]) -> Result<String> {
     let mut rg = Command::new("rg");
-    rg.args(["--no-config", "--hidden", "--no-require-git"]).args(arguments);
-    let output = rg.args(["-g", "!.git", "."]).current_dir(root).output();
+    let output = rg.arg("--no-config").args(arguments).arg(".").current_dir(root).output();
     let output = output.map_err(|error| format!("cannot run rg: {error}"))?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -3,20 +3,60 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsFd;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use agentry_protocol::CancellationToken;
 use agentry_text::{Decoded, Encoding, NotText, Reader};
+use agentry_workspace::file_system;
 use rustix::fs::{Mode, OFlags};
 
 /// Holds nearly any source file whole, and stays in the processor's cache.
 const CAPACITY: usize = 256 << 10;
 
-/// Opens what was a regular file a moment ago. A symlink or FIFO put in its place does no harm.
-pub(crate) fn open(folder: impl AsFd, path: &Path) -> io::Result<File> {
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    Ok(rustix::fs::openat(folder, path, OFlags::RDONLY | flags, Mode::empty())?.into())
+/// Opens files, and keeps the last one's folder open so that the kernel need not find it again.
+#[derive(Default)]
+pub(crate) struct Opener(Option<Folder>);
+
+struct Folder {
+    path: Vec<u8>,
+    handle: OwnedFd,
+    is_local: bool,
+}
+
+pub(crate) struct Opened {
+    pub(crate) file: File,
+    /// A short read proves its end, which spares one call in four.
+    is_local: bool,
+}
+
+impl Opener {
+    /// Opens what was a regular file a moment ago. A symlink or FIFO put in its place does no harm.
+    pub(crate) fn open(&mut self, path: &Path) -> io::Result<Opened> {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let slash = bytes.iter().rposition(|byte| *byte == b'/');
+        let (parent, name) = bytes.split_at(slash.map_or(0, |slash| slash + 1));
+        if self.0.as_ref().is_none_or(|folder| folder.path != parent) {
+            self.0 = Folder::open(parent);
+        }
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = match &self.0 {
+            Some(folder) => rustix::fs::openat(&folder.handle, name, flags, Mode::empty()),
+            // A folder that cannot be listed may still be passed through.
+            None => rustix::fs::open(path, flags, Mode::empty()),
+        };
+        let is_local = self.0.as_ref().is_some_and(|folder| folder.is_local);
+        Ok(Opened { file: file?.into(), is_local })
+    }
+}
+
+impl Folder {
+    fn open(path: &[u8]) -> Option<Self> {
+        let handle =
+            rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        let is_local = rustix::fs::fstatfs(&handle).is_ok_and(|it| file_system::is_local(&it));
+        Some(Self { path: path.to_owned(), handle, is_local })
+    }
 }
 
 /// What a file holds.
@@ -39,12 +79,12 @@ impl Buffer {
 
     pub(crate) fn read<'a>(
         &'a mut self,
-        mut file: File,
+        mut opened: Opened,
         cancel: &'a CancellationToken,
     ) -> io::Result<Content<'a>> {
-        let length = fill(&mut file, &mut self.0)?;
+        let length = opened.fill(&mut self.0)?;
         let head = &self.0[..length];
-        let all = head.chain(Cancellable { file, cancel });
+        let all = head.chain(Cancellable { file: opened.file, cancel });
         Ok(match Encoding::sniff(head) {
             Err(NotText::Binary) => Content::Binary(Box::new(all)),
             Err(unsupported) => return Err(unsupported.into()),
@@ -57,18 +97,20 @@ impl Buffer {
     }
 }
 
-/// Reads until `buffer` is full or `source` ends.
-fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut length = 0;
-    while length < buffer.len() {
-        match source.read(&mut buffer[length..]) {
-            Ok(0) => break,
-            Ok(count) => length += count,
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+impl Opened {
+    /// Reads until `buffer` is full or the file ends.
+    fn fill(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut length = 0;
+        while length < buffer.len() {
+            match self.file.read(&mut buffer[length..]) {
+                Ok(count) if count == 0 || self.is_local => return Ok(length + count),
+                Ok(count) => length += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
         }
+        Ok(length)
     }
-    Ok(length)
 }
 
 struct Cancellable<'a> {

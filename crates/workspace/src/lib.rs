@@ -3,6 +3,7 @@
 pub mod atomic;
 pub mod changes;
 pub mod complete;
+pub mod file_system;
 pub mod git;
 mod location;
 pub mod parallel;

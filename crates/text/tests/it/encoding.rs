@@ -126,6 +126,23 @@ proptest! {
     }
 
     #[test]
+    fn large_reads_agree_with_the_whole(
+        ascii in 8_180..9_000_usize,
+        body in prop::collection::vec(prop_oneof![128..=255_u8, b'a'..=b'z'], 0..40),
+        step in prop_oneof![1..9_usize, 8_180..9_000_usize],
+    ) {
+        let bytes: Vec<_> = b"line of text\n".iter().cycle().take(ascii).chain(&body).copied().collect();
+        let whole = decode(&bytes).unwrap();
+        let mut reader = Reader::new(Trickle(&bytes, step)).unwrap();
+        let (mut buffer, mut text) = (vec![0; 1 << 17], Vec::new());
+        while let count @ 1.. = reader.read(&mut buffer).unwrap() {
+            text.extend(&buffer[..count]);
+        }
+        prop_assert_eq!(reader.encoding(), whole.encoding());
+        prop_assert!(String::from_utf8_lossy(&text) == whole.text());
+    }
+
+    #[test]
     fn a_splice_keeps_every_other_byte_even_invalid_ones(
         (name, line) in prop::sample::select(SAMPLES),
         before in prop::collection::vec(0x80..=0xFF_u8, 0..4),

@@ -1,15 +1,12 @@
 //! Runs a pattern over one file after another.
 
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use agentry_workspace::walk::below;
 use grep_searcher::{Searcher, Sink};
-use rustix::fs::{CWD, Mode, OFlags};
 
 use crate::pattern::{Compiled, MAX_HELD_BYTES};
-use crate::read::{self, Buffer, Content};
+use crate::read::{Buffer, Content, Opener};
 use crate::scope::Scope;
 
 /// One thread's means of searching.
@@ -19,8 +16,7 @@ pub(super) struct Scanner<'a> {
     pattern: Compiled,
     searcher: Searcher,
     buffer: Buffer,
-    /// The folder being searched, held open so that the kernel need not find it for each file.
-    base: Option<OwnedFd>,
+    opener: Opener,
 }
 
 pub(super) enum Scanned {
@@ -30,14 +26,12 @@ pub(super) enum Scanned {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(scope: &'a Scope, pattern: &Compiled) -> Self {
-        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let base = rustix::fs::open(scope.base().path(), flags, Mode::empty()).ok();
         Self {
             scope,
             pattern: pattern.clone(),
             searcher: pattern.searcher(),
             buffer: Buffer::new(),
-            base,
+            opener: Opener::default(),
         }
     }
 
@@ -46,12 +40,8 @@ impl<'a> Scanner<'a> {
         path: &Path,
         sink: impl Sink<Error = io::Error>,
     ) -> io::Result<Scanned> {
-        let Self { scope, pattern, searcher, buffer, base } = self;
-        let file = match (base, below(scope.base().path(), path)) {
-            (Some(base), Some(rest)) => read::open(base, rest)?,
-            _ => read::open(CWD, path)?,
-        };
-        match buffer.read(file, &scope.search.cancel)? {
+        let Self { scope, pattern, searcher, buffer, opener } = self;
+        match buffer.read(opener.open(path)?, &scope.search.cancel)? {
             Content::Binary(_) if !scope.names(path) => return Ok(Scanned::Binary),
             Content::Text(text) if pattern.multiline => {
                 searcher.search_slice(&pattern.matcher, &whole(&*text, pattern)?, sink)?;

@@ -3,7 +3,6 @@
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -15,7 +14,7 @@ use agentry_workspace::Workspace;
 use super::Index;
 use super::catalog::Catalog;
 use super::grams::{Grams, Signature};
-use crate::read::{self, Buffer, Content};
+use crate::read::{Buffer, Content, Opened, Opener};
 
 /// A process that ends after one search never starts on an index, and edits come in bursts.
 const DELAY: Duration = Duration::from_millis(200);
@@ -67,13 +66,16 @@ pub(super) fn list(index: &Index, workspace: &Workspace) -> bool {
 pub(super) fn read_some(index: &Index) -> bool {
     let Some(off_limits) = index.off_limits.get() else { return false };
     let claims = index.catalog().as_mut().map(|catalog| catalog.claim(BATCH)).unwrap_or_default();
-    let (mut buffer, mut grams) = (Buffer::new(), Grams::default());
+    let (mut opener, mut buffer, mut grams) = (Opener::default(), Buffer::new(), Grams::default());
     let readings = claims.iter().map(|claim| {
         let stamp = || fs::symlink_metadata(&claim.path).ok().and_then(|now| Stamp::of(&now));
         match claim.stamp {
             _ if off_limits.contains(&claim.path) => Reading::Opaque,
             Some(before) if stamp() == Some(before) => Reading::Unchanged,
-            _ => read(&claim.path, &mut buffer, &mut grams).unwrap_or(Reading::Opaque),
+            _ => opener
+                .open(&claim.path)
+                .and_then(|opened| read(opened, &mut buffer, &mut grams))
+                .unwrap_or(Reading::Opaque),
         }
     });
     let readings: Vec<_> = readings.collect();
@@ -92,16 +94,15 @@ pub(super) enum Reading {
     Opaque,
 }
 
-fn read(path: &Path, buffer: &mut Buffer, grams: &mut Grams) -> io::Result<Reading> {
-    let file = read::open(rustix::fs::CWD, path)?;
-    let metadata = file.metadata()?;
+fn read(opened: Opened, buffer: &mut Buffer, grams: &mut Grams) -> io::Result<Reading> {
+    let metadata = opened.file.metadata()?;
     // A change through another of a file's hard links may go unreported.
     if !metadata.is_file() || metadata.nlink() > 1 || metadata.len() > MAX_FILE_BYTES {
         return Ok(Reading::Opaque);
     }
     let stamp = Stamp::of(&metadata);
     grams.start(metadata.len());
-    match buffer.read(file, &CancellationToken::new())? {
+    match buffer.read(opened, &CancellationToken::new())? {
         Content::Binary(_) => return Ok(Reading::Binary),
         Content::Text(text) => grams.add(&text),
         Content::Stream(mut text) => drop(io::copy(&mut text, grams)?),

@@ -159,7 +159,7 @@ impl Catalog {
                 _ => Verdict::Maybe,
             };
             if selection.cares(path, kind, verdict) && sight.reaches(path) {
-                selection.take(path, kind, verdict);
+                selection.take(path.into(), kind, verdict);
             }
         }
         for entry in self.ignored.iter().filter(|entry| sight.reaches(&entry.path)) {

@@ -135,9 +135,10 @@ impl Scope {
         if !self.may_use_index() || !index::offer(workspace, base, need, &left_out, &mut selection)
         {
             let listing = self.walk(&left_out, self.depth())?;
-            for entry in &listing.entries {
+            let walked = listing.entries.len();
+            for entry in listing.entries {
                 if selection.cares(&entry.path, entry.kind, Verdict::Maybe) {
-                    selection.take(&entry.path, entry.kind, Verdict::Maybe);
+                    selection.take(entry.path.into(), entry.kind, Verdict::Maybe);
                 }
             }
             listing.ignored.iter().for_each(|entry| selection.offer_ignored(entry));
@@ -146,7 +147,7 @@ impl Scope {
                 .iter()
                 .for_each(|(path, why)| selection.offer_unreadable(path, *why));
             if self.may_use_index() {
-                index::note_walk(workspace, listing.entries.len(), started.elapsed());
+                index::note_walk(workspace, walked, started.elapsed());
             }
         }
         selection.finish()

@@ -1,5 +1,6 @@
 //! Sorts the entries of a walk, or of the index, into files to search and things skipped.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -55,7 +56,8 @@ impl<'a> Selection<'a> {
         }
     }
 
-    pub(crate) fn take(&mut self, path: &Path, kind: Kind, verdict: Verdict) {
+    pub(crate) fn take(&mut self, entry: Cow<Path>, kind: Kind, verdict: Verdict) {
+        let path = &*entry;
         match kind {
             Kind::Symlink => self.offer_symlink(path),
             Kind::Folder => self.matched_a_folder |= self.level(path) <= self.depth,
@@ -64,7 +66,7 @@ impl<'a> Selection<'a> {
             Kind::File => {
                 self.picked_any = true;
                 match verdict {
-                    Verdict::Maybe => self.files.push(path.to_owned()),
+                    Verdict::Maybe => self.files.push(entry.into_owned()),
                     Verdict::Binary => self.skipped.binary_files += 1,
                     Verdict::NoMatch => {}
                 }

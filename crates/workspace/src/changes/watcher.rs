@@ -16,22 +16,9 @@ use rustix::io::Errno;
 
 use super::witnesses::Witnesses;
 use super::{MAX_PATHS, outermost};
-use crate::Workspace;
 use crate::walk::rules::{IGNORE_FILES, is_version_control};
 use crate::walk::{Entry, Ignores, Observer, Walk};
-
-/// The file systems on which every change passes through this kernel: ext2 to ext4, XFS, Btrfs,
-/// tmpfs, overlayfs, F2FS, ZFS and bcachefs.
-const LOCAL: [u32; 8] = [
-    0xEF53,
-    0x5846_5342,
-    0x9123_683E,
-    0x0102_1994,
-    0x794C_7630,
-    0xF2F5_2010,
-    0x2FC1_2FC1,
-    0xCA45_1A4E,
-];
+use crate::{Workspace, file_system};
 
 pub(super) struct Watcher {
     inotify: OwnedFd,
@@ -185,7 +172,7 @@ impl Installer<'_> {
             Err(_) => return None,
         };
         let is_local = match rustix::fs::statfs(folder) {
-            Ok(system) => LOCAL.contains(&(system.f_type as u32)),
+            Ok(system) => file_system::is_local(&system),
             Err(error) => error == Errno::NOENT,
         };
         let mut folders = self.folders.lock().ok()?;

@@ -1,5 +1,6 @@
 //! The one walk. Dotfiles are in; version control's own folders and what ignore files name are out.
 
+mod list;
 pub(crate) mod rules;
 
 use std::ffi::OsStr;
@@ -10,6 +11,7 @@ use std::{cmp, fs, io, mem};
 
 use agentry_protocol::{CancellationToken, Filter};
 
+use self::list::list;
 pub use self::rules::Ignores;
 use self::rules::{Rules, is_version_control};
 use crate::{Workspace, parallel};
@@ -194,7 +196,9 @@ impl Walk {
         entries.retain(|entry| {
             !is_version_control(entry.name()) && !self.hidden.contains(&entry.path)
         });
-        entries.sort_unstable_by(|a, b| order((&a.path, a.kind), (&b.path, b.kind)));
+        // Only their names differ.
+        let start = path.as_os_str().len();
+        entries.sort_unstable_by(|a, b| order((a.after(start), a.kind), (b.after(start), b.kind)));
         let is_ignored = |entry: &mut Entry| {
             self.ignores.applies(&folder.rules, &entry.path, entry.kind == Kind::Folder)
         };
@@ -239,20 +243,6 @@ struct Folder {
     incomplete: bool,
 }
 
-fn list(folder: &Path, limit: usize) -> io::Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for entry in fs::read_dir(folder)?.take(limit) {
-        let entry = entry?;
-        // `join` would allocate twice.
-        let name = entry.file_name();
-        let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 1 + name.len());
-        path.extend([folder.as_os_str(), &name]);
-        // Where finding the type takes a call of its own, the entry may be gone by now.
-        entries.extend(entry.file_type().map(|kind| Entry { path, kind: kind.into() }));
-    }
-    Ok(entries)
-}
-
 /// Puts what each folder holds right after it.
 fn flatten(mut folders: Vec<Vec<(Entry, Option<usize>)>>) -> Vec<Entry> {
     let mut entries = Vec::with_capacity(folders.iter().map(Vec::len).sum());
@@ -281,6 +271,10 @@ pub fn order(a: (&Path, Kind), b: (&Path, Kind)) -> cmp::Ordering {
 }
 
 impl Entry {
+    fn after(&self, bytes: usize) -> &Path {
+        OsStr::from_bytes(&self.path.as_os_str().as_bytes()[bytes..]).as_ref()
+    }
+
     pub(crate) fn name(&self) -> &[u8] {
         self.path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default()
     }
