@@ -177,12 +177,14 @@ impl Agent {
         let mut guard = Guard::default();
         let (mut nudges, mut goes_on) = (0, false);
         loop {
-            if cancel.is_cancelled() {
-                return Err(Stop::interrupted());
-            }
-            self.budget.start_step().map_err(|reason| Stop(Status::Limit, reason))?;
+            let step =
+                cancel.run_until_cancelled(self.budget.start_step(self.context_tokens())).await;
+            let step = step
+                .ok_or_else(Stop::interrupted)?
+                .map_err(|reason| Stop(Status::Limit, reason))?;
             self.deliver_inbox();
             let Reply { message, cut_off, .. } = self.ask(cancel).await?;
+            drop(step);
             if !goes_on && !message.text.trim().is_empty() {
                 answer.clear();
             }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use agentry_protocol::Usage;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 /// What may be spent. The default has no limit.
@@ -22,11 +23,26 @@ pub struct Limits {
 
 /// Counts what is spent against [`Limits`]. Clones share one count.
 ///
-/// Tokens and cost are checked before each request, so the requests under way may overshoot them.
+/// Tokens and cost are checked before each request. One waits while those under way may use up the
+/// rest, so a limit is overshot by about one request, and by the replies under way.
 #[derive(Debug, Clone)]
 pub struct Budget {
     limits: Limits,
     spent: Arc<Mutex<Spent>>,
+    /// Estimated tokens of the requests under way.
+    pending: watch::Sender<u64>,
+}
+
+/// A request under way. Drop it once its usage has been spent.
+pub(crate) struct Step {
+    pending: watch::Sender<u64>,
+    tokens: u64,
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        self.pending.send_modify(|pending| *pending = pending.saturating_sub(self.tokens));
+    }
 }
 
 #[derive(Debug)]
@@ -53,7 +69,11 @@ impl Default for Budget {
 impl Budget {
     /// A full budget, whose time starts now.
     pub fn new(limits: Limits) -> Self {
-        Self { limits, spent: Arc::new(Mutex::new(Spent::nothing())) }
+        Self {
+            limits,
+            spent: Arc::new(Mutex::new(Spent::nothing())),
+            pending: watch::Sender::new(0),
+        }
     }
 
     /// Makes it full again, between runs.
@@ -82,8 +102,33 @@ impl Budget {
         }
     }
 
-    /// Takes one step, or says which limit forbids it.
-    pub(crate) fn start_step(&self) -> Result<(), String> {
+    /// Takes one step with a request of about `tokens`, or says which limit forbids it.
+    pub(crate) async fn start_step(&self, tokens: u64) -> Result<Step, String> {
+        let mut changes = self.pending.subscribe();
+        let reserve = |pending: &mut u64| {
+            let has_room = *pending == 0 || self.has_room_beyond(*pending);
+            *pending = pending.saturating_add(if has_room { tokens } else { 0 });
+            has_room
+        };
+        while !self.pending.send_if_modified(reserve) {
+            // It cannot fail: this holds a sender.
+            let _ = changes.changed().await;
+        }
+        let step = Step { pending: self.pending.clone(), tokens };
+        self.count_step().map(|()| step)
+    }
+
+    /// Whether anything is left after `more` tokens, at the mean price so far.
+    fn has_room_beyond(&self, more: u64) -> bool {
+        let spent = self.spent();
+        let counted = spent.usage.total_tokens();
+        let tokens = counted.saturating_add(spent.uncounted).saturating_add(more);
+        let cost = spent.usage.cost_usd.map(|cost| cost * tokens as f64 / counted.max(1) as f64);
+        self.limits.tokens.is_none_or(|limit| tokens < limit)
+            && self.limits.cost_usd.is_none_or(|limit| cost.is_some_and(|cost| cost < limit))
+    }
+
+    fn count_step(&self) -> Result<(), String> {
         if self.deadline().is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(self.time_is_up());
         }

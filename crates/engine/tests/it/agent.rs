@@ -171,3 +171,24 @@ async fn the_token_limit_holds_when_the_server_does_not_count() {
     let finish = run(&mut agent(&model).with_budget(Budget::new(limits))).await;
     assert_eq!((finish.status, model.request_count()), (Status::Limit, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn agents_that_start_together_do_not_all_overshoot_one_limit() {
+    let mut usage = Usage::new(1_000, 0);
+    usage.cost_usd = Some(1.0);
+    for (tokens, cost_usd) in [(Some(4_500), None), (None, Some(4.5))] {
+        let mut limits = Limits::default();
+        (limits.tokens, limits.cost_usd) = (tokens, cost_usd);
+        let budget = Budget::new(limits);
+        let second = Duration::from_secs(1);
+        let model =
+            ScriptedModel::from_fn(move |_| Turn::say("done").with_usage(usage).after(second));
+        let runs = (0..50).map(|_| async {
+            let mut agent = agent(&model).with_budget(budget.clone());
+            agent.run("x".repeat(3_000), &CancellationToken::new()).await.status
+        });
+        let ended = futures_util::future::join_all(runs).await;
+        assert_eq!(ended.iter().filter(|status| **status == Status::Limit).count(), 45);
+        assert_eq!(budget.usage().total_tokens(), 5_000);
+    }
+}
