@@ -196,3 +196,28 @@ fn a_child_keeps_its_todos_through_a_compaction() {
         "{ran:#?}"
     );
 }
+
+#[test]
+fn a_type_is_replaced_whatever_the_case_and_a_huge_task_is_refused() {
+    let project =
+        Project::new(&[(".agent/agents/Explorer.md", "---\ndescription: mine\n---\nMy own.")]);
+    let calls = [spawn("explorer", "child", false), spawn("general", &"x".repeat(90_000), false)];
+    let server = cast(vec![("parent", vec![Turn::calls(calls)]), ("child", vec![])]);
+    let ran =
+        project.run(&server, ["-p", "parent", "--context-window", "20000", "--output", "jsonl"]);
+    assert!(ran.stdout.contains("and the subagent's window 20000"), "{}", ran.stderr);
+    assert!(said(&first_request_for(&server, "child"), "system")[0].starts_with("My own."));
+    assert!(!tools_for(&server, "child").contains(&"file_edit".into()));
+}
+
+#[test]
+fn an_isolated_child_is_told_what_its_workspace_is_a_copy_of() {
+    let project = Project::new(&[("f.txt", "1\n")]);
+    let server = cast(vec![
+        ("parent", vec![Turn::calls([spawn("general", "child", true)])]),
+        ("child", vec![]),
+    ]);
+    project.run(&server, ["-p", "parent", "--mode", "auto"]).exits(0);
+    let told = format!("your own copy of {},", project.root.display());
+    assert!(said(&first_request_for(&server, "child"), "system")[0].contains(&told));
+}

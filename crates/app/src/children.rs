@@ -31,7 +31,8 @@ pub(crate) fn roles(needs: &Needs) -> Vec<Role> {
                 file.name
             );
             needs.events.notice(Level::Warning, warning);
-        } else if let Some(built_in) = roles.iter_mut().find(|built_in| built_in.name == role.name)
+        } else if let Some(built_in) =
+            roles.iter_mut().find(|built_in| built_in.is_called(&role.name))
         {
             role.access = built_in.access;
             *built_in = role;
@@ -131,7 +132,7 @@ impl Children {
 #[async_trait]
 impl Factory for Children {
     async fn build(&self, spawn: Spawn<'_>) -> Result<Child, ToolError> {
-        let Spawn { role, tag, isolated, events, orchestrator, .. } = spawn;
+        let Spawn { role, task, tag, isolated, events, orchestrator, .. } = spawn;
         let model = match &role.model {
             Some(name) => self.wiring.models.named(name).await.map_err(ToolError::new)?,
             None => self.wiring.models.current(),
@@ -157,16 +158,31 @@ impl Factory for Children {
             NestedInstructions::new(child.places.clone(), &[], inbox.clone(), events.clone());
         let dispatcher =
             child.dispatcher.clone().with_tools(tools).with_gate(Arc::new(child.policy.clone()));
+        let mut limits = self.wiring.briefing_for(&child.policy);
+        if isolated {
+            limits += &format!(
+                "\nThis workspace is your own copy of {}, and is merged back when you finish. Where your task names a path there, use the same path here.",
+                self.places.workspace.root().display()
+            );
+        }
+        let window = model.info().context_window;
         let prompt = Prompt {
             places: &child.places,
             tools: dispatcher.specs(),
             role: Some(&role.prompt),
-            limits: &self.wiring.briefing_for(&child.policy),
+            limits: &limits,
             skills: &self.needs.library.skills,
-            window: model.info().context_window,
+            window,
         };
         // The person has already been warned of any unusable instruction file.
         let system = prompt.build(&Events::default());
+        // Four bytes a token errs on the side of trying.
+        let tokens = (system.len() + task.len()) as u64 / 4;
+        if tokens > window {
+            return Err(ToolError::new(format!(
+                "The task and the type's prompt have about {tokens} tokens, and the subagent's window {window}. Name files instead of quoting them."
+            )));
+        }
         let hooks = toolbox::hooks(&self.wiring.app.config, &child.places.workspace);
         let (state_of, id) = (self.needs.child_state.clone(), tag.id);
         let mut agent = Agent::new(model, dispatcher.with_hook(hooks).with_hook(Arc::new(nested)))

@@ -31,6 +31,8 @@ pub trait Factory: Send + Sync {
 pub struct Spawn<'a> {
     /// The child's type.
     pub role: &'a Role,
+    /// What it will be asked.
+    pub task: &'a str,
     /// Names the child.
     pub tag: AgentTag,
     /// Whether it should work in its own copy of the files.
@@ -122,6 +124,7 @@ impl Orchestrator {
         let events = context.events.for_agent(tag.clone());
         let building = self.factory.build(Spawn {
             role,
+            task,
             tag: tag.clone(),
             isolated,
             events: events.clone(),

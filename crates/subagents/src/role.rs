@@ -41,6 +41,12 @@ impl Role {
         Self { name, description, prompt, access: Access::Full, tools: None, model: None }
     }
 
+    /// Whether `name` means this role. Case does not count, nor `-` against `_` or a space.
+    pub fn is_called(&self, name: &str) -> bool {
+        let plain = |name: &str| name.replace(['_', ' '], "-").to_lowercase();
+        plain(&self.name) == plain(name)
+    }
+
     /// `explorer`, `verifier`, `code-reviewer` and `general`.
     pub fn built_in() -> Vec<Self> {
         [

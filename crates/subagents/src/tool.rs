@@ -39,13 +39,11 @@ impl Tool for SpawnTool {
 
     async fn prepare(&self, given: Value) -> Result<Box<dyn Action>, ToolError> {
         let Arguments { r#type, task, isolated } = arguments::parse(given)?;
-        let wanted = r#type.trim().trim_start_matches('@').replace(['_', ' '], "-");
+        let wanted = r#type.trim().trim_start_matches('@');
         let roles = || self.0.roles.iter();
-        let Some(role) =
-            roles().find(|role| role.name.replace('_', "-").eq_ignore_ascii_case(&wanted))
-        else {
+        let Some(role) = roles().find(|role| role.is_called(wanted)) else {
             let names: Vec<_> = roles().map(|role| role.name.as_str()).collect();
-            let guess = arguments::nearest(&wanted, names.iter().copied());
+            let guess = arguments::nearest(wanted, names.iter().copied());
             let guess = guess.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
             return Err(ToolError::new(format!(
                 "There is no such `type`.{guess} The types are: {}.",
