@@ -29,6 +29,13 @@ pub(crate) fn start(config: &Config, destination: Destination) -> Result<(), Fai
         Destination::File => {
             fs::create_dir_all(&config.folders.state)?;
             let path = config.folders.state.join("agent.log");
+            // Opening a pipe would wait for its reader.
+            if fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
+                return Err(Failure::usage(format!(
+                    "AGENT_LOG: {} is not a file.",
+                    path.display()
+                )));
+            }
             Box::new(OpenOptions::new().create(true).append(true).mode(0o600).open(path)?)
         }
     };

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use agentry_app::Caller;
 use agentry_protocol::{Context, Outcome, ToolCall, ToolSpec, arguments};
+use agentry_text::{MAX_JSON_VALUES, has_too_many_values};
 use serde_json::{Map, Value, json};
 
 use crate::cli::Options;
@@ -102,6 +103,11 @@ fn find<'a>(specs: &'a [ToolSpec], name: &str) -> Result<&'a ToolSpec, Failure> 
 }
 
 fn object(json: &str) -> Result<Value, Failure> {
+    if has_too_many_values(json.as_bytes()) {
+        return Err(Failure::usage(format!(
+            "The arguments have more than {MAX_JSON_VALUES} JSON values."
+        )));
+    }
     let fields: Result<Map<_, _>, _> = serde_json::from_str(json);
     fields
         .map(Value::Object)

@@ -218,6 +218,7 @@ fn flags_narrow_and_widen_the_servers_list() {
     let mut plan = Client::of(&project, &["--mode", "plan", "--allow", "web_fetch(a.test)"]);
     assert!(plan.lists("web_fetch") && !plan.lists("web_search") && !plan.lists("file_write"));
     plan.call("file_write", json!({"path": "a.txt", "content": "x"})).unwrap_err();
+    assert!(!Client::of(&project, &["--deny", "file_edit"]).lists("file_write"));
     let mut mini = Client::of(&project, &["--tools", "mini"]);
     assert!(mini.lists("search") && !mini.lists("bash"));
     mini.call("bash", json!({"command": "true"})).unwrap_err();

@@ -80,6 +80,7 @@ fn stdin_that_is_too_large_too_deep_or_binary_is_refused() {
     for (input, cause) in [
         (vec![b' '; 33 << 20], "more than 32 MiB"),
         (b"{\"a\":".repeat(1_000), "recursion limit"),
+        ([&b"{\"a\":["[..], &b"0,".repeat(1 << 20)].concat(), "1000000 JSON values"),
         ((0..=255).collect(), "binary"),
     ] {
         project.write("../input", input);

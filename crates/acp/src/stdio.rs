@@ -5,13 +5,12 @@ use std::io;
 use std::sync::Arc;
 
 use agent_client_protocol::Lines;
+use agentry_text::{MAX_JSON_VALUES, has_too_many_values};
 use futures_util::{Sink, Stream, sink, stream};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin, Stdout};
 use tokio::sync::Mutex;
 
 const MAX_LINE_BYTES: u64 = 32 << 20;
-/// Parsed, a value of two bytes takes a hundred.
-const MAX_VALUES: usize = 1_000_000;
 const PARSE_ERROR: i32 = -32_700;
 const INVALID_REQUEST: i32 = -32_600;
 
@@ -46,8 +45,8 @@ async fn read(input: &mut BufReader<Stdin>, output: &Output) -> io::Result<Optio
         let (code, rule) = match str::from_utf8(&line) {
             _ if overlong => (INVALID_REQUEST, format!("have at most {} MiB", length >> 20)),
             Err(_) => (PARSE_ERROR, "be UTF-8".into()),
-            Ok(_) if values(&line) > MAX_VALUES => {
-                (INVALID_REQUEST, format!("have at most {MAX_VALUES} JSON values"))
+            Ok(_) if has_too_many_values(&line) => {
+                (INVALID_REQUEST, format!("have at most {MAX_JSON_VALUES} JSON values"))
             }
             Ok(text) => match text.trim_start_matches('\u{feff}').trim() {
                 "" => continue,
@@ -63,18 +62,4 @@ async fn write(output: &Output, line: String) -> io::Result<()> {
     let mut output = output.lock().await;
     output.write_all((line + "\n").as_bytes()).await?;
     output.flush().await
-}
-
-/// Counts the values of JSON, near enough, without building them.
-fn values(json: &[u8]) -> usize {
-    let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b',' | b'[' | b'{' if !in_string => count += 1,
-            _ => {}
-        }
-    }
-    count
 }

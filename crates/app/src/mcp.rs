@@ -134,7 +134,7 @@ impl App {
     fn can_run_unasked(&self, spec: &ToolSpec) -> bool {
         let settings = &self.config.settings;
         let has_rule = settings.allow.iter().any(|rule| rule.text.starts_with(&spec.name));
-        let is_denied = settings.deny.iter().any(|rule| rule.text == spec.name);
+        let is_denied = self.policy.denies_tool(&spec.name);
         !is_denied
             && match (spec.kind, self.policy.mode()) {
                 (ToolKind::Edit, Mode::Plan) => false,

@@ -44,7 +44,10 @@ pub(crate) async fn run(
                     .emit(EventKind::Choices { list, choices: choices.unwrap_or_default() });
             })),
             Command::Steer(input) => {
-                shared.inbox.push(Message::User(mentions::attach(&shared, input).await));
+                match mentions::attach(&shared, input).await {
+                    Ok(input) => shared.inbox.push(Message::User(input)),
+                    Err(problem) => shared.front.notice(Level::Error, problem),
+                }
                 drop(queue.send((Work::Steering, cancel.clone())));
             }
             waits => drop(queue.send((Work::Command(waits), cancel.clone()))),

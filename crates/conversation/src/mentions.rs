@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agentry_protocol::{Input, Level, Outcome, ToolCall};
+use agentry_protocol::{Input, Level, Outcome, ToolCall, estimate_tokens};
 use agentry_workspace::WorkspaceExt;
 use serde_json::json;
 
@@ -14,16 +14,23 @@ const MOST_MENTIONS: usize = 20;
 const DEADLINE: Duration = Duration::from_secs(3);
 
 /// Expands a prompt file, and attaches what the text mentions. A mention of nothing stays text.
-pub(crate) async fn attach(shared: &Shared, mut input: Input) -> Input {
+///
+/// It refuses words that would make every later request of the session fail.
+pub(crate) async fn attach(shared: &Shared, mut input: Input) -> Result<Input, String> {
+    let window = shared.host.model().info().context_window;
+    admit(&input.text, window)?;
     if let Some(line) = input.text.strip_prefix('/') {
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if let Some(prompt) = shared.library.prompts.iter().find(|prompt| prompt.name == name) {
             input.text = prompt.expand(arguments.trim());
+            admit(&input.text, window)?;
         }
     }
     let workspace = &shared.host.setup().places.workspace;
     let mut calls = Vec::new();
-    for mention in mentions(&input.text.clone()).take(MOST_MENTIONS) {
+    let text = input.text.clone();
+    let mut mentions = mentions(&text);
+    for mention in mentions.by_ref().take(MOST_MENTIONS) {
         let bare = mention.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
         if shared.agent_types.iter().any(|agent| agent.value == bare) {
             input = input.attach(
@@ -44,6 +51,10 @@ pub(crate) async fn attach(shared: &Shared, mut input: Input) -> Input {
                 calls.push(call);
             }
         }
+    }
+    if mentions.next().is_some() && !calls.is_empty() {
+        let warning = format!("Only the first {MOST_MENTIONS} @ mentions are attached.");
+        shared.front.notice(Level::Warning, warning);
     }
 
     let mut context = shared.personal_context();
@@ -67,7 +78,27 @@ pub(crate) async fn attach(shared: &Shared, mut input: Input) -> Input {
             }
         }
     }
-    input
+    if estimate_tokens(&input.full_text()) > window.saturating_mul(3) / 4
+        && let Some(largest) = input.attachments.iter().max_by_key(|file| file.text.len())
+    {
+        let warning = format!(
+            "{} may not fit the model's window, and then loses its middle. The model can search a file of any size.",
+            largest.name
+        );
+        shared.front.notice(Level::Warning, warning);
+    }
+    Ok(input)
+}
+
+fn admit(text: &str, window: u64) -> Result<(), String> {
+    // Four bytes a token errs on the side of trying.
+    let tokens = text.len() as u64 / 4;
+    if tokens > window {
+        return Err(format!(
+            "The prompt has about {tokens} tokens, and the model's window {window}. Save it to a file and name that, or correct the window with --context-window."
+        ));
+    }
+    Ok(())
 }
 
 /// What follows each `@` that begins a word: up to a space, or between double quotes.

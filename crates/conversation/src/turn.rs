@@ -2,7 +2,7 @@
 
 use agentry_engine::Finish;
 use agentry_protocol::{
-    CancellationToken, Event, EventKind, Input, Level, Message, Mode, Status, TodoStatus,
+    CancellationToken, Event, EventKind, Input, Message, Mode, Status, TodoStatus,
 };
 
 use crate::ledger::todo_lines;
@@ -79,33 +79,6 @@ impl Session {
             .run_until_cancelled(self.shared.host.turn_finished(&event, &self.shared.events))
             .await;
         self.shared.events.forward(event);
-    }
-
-    /// Refuses words that would make every later request of the session fail, and warns of
-    /// attachments that will be cut.
-    pub(crate) fn admit(&self, input: &Input) -> Result<(), String> {
-        let window = self.shared.host.model().info().context_window;
-        // Four bytes a token errs on the side of trying.
-        let words = input.text.len() as u64 / 4;
-        if words > window {
-            return Err(format!(
-                "The prompt has about {words} tokens, and the model's window {window}. Save it to a file and name that, or correct the window with --context-window."
-            ));
-        }
-        let attached = agentry_protocol::estimate_tokens(&input.full_text());
-        if let Some(largest) = input
-            .attachments
-            .iter()
-            .max_by_key(|file| file.text.len())
-            .filter(|_| attached > window * 3 / 4)
-        {
-            let warning = format!(
-                "{} may not fit the model's window, and then loses its middle. The model can search a file of any size.",
-                largest.name
-            );
-            self.shared.front.notice(Level::Warning, warning);
-        }
-        Ok(())
     }
 
     async fn review(

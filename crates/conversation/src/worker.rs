@@ -47,7 +47,6 @@ impl Session {
                     .into_iter();
                 if let Some(Message::User(first)) = waiting.next() {
                     waiting.for_each(|later| self.shared.inbox.push(later));
-                    self.admit(&first)?;
                     self.turn(first.text.clone(), first, cancel).await;
                 }
                 return Ok(());
@@ -59,8 +58,7 @@ impl Session {
             }
             Command::Prompt(input) => {
                 let typed = input.text.clone();
-                let input = mentions::attach(&self.shared, input).await;
-                self.admit(&input)?;
+                let input = mentions::attach(&self.shared, input).await?;
                 self.turn(typed, input, cancel).await;
             }
             Command::Shell(line) => self.shell(&line, cancel).await,

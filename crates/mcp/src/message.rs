@@ -1,12 +1,10 @@
 //! What can be learnt of a message before it is parsed, or when it cannot be.
 
+use agentry_text::{MAX_JSON_VALUES, has_too_many_values};
 use rmcp::model::{ErrorCode, RequestId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-
-/// Parsed, a value of two bytes takes a hundred.
-const MAX_VALUES: usize = 1_000_000;
 
 /// Who a message is for. Reading it skips the rest, however deep or large that is.
 #[derive(Default, Deserialize)]
@@ -31,22 +29,8 @@ pub(crate) fn trim(line: &[u8]) -> &[u8] {
 }
 
 pub(crate) fn parse(line: &[u8]) -> Result<Value, String> {
-    if values(line) > MAX_VALUES {
-        return Err(format!("it has more than {MAX_VALUES} JSON values"));
+    if has_too_many_values(line) {
+        return Err(format!("it has more than {MAX_JSON_VALUES} JSON values"));
     }
     serde_json::from_slice(line).map_err(|error| error.to_string())
-}
-
-/// Counts the values of JSON, near enough, without building them.
-fn values(json: &[u8]) -> usize {
-    let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b',' | b'[' | b'{' if !in_string => count += 1,
-            _ => {}
-        }
-    }
-    count
 }

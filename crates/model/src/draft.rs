@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use agentry_protocol::{
     Assistant, Message, OnProgress, Progress, Reasoning, Reply, Request, ToolCall, Usage,
 };
+use agentry_text::{MAX_JSON_VALUES, has_too_many_values};
 use serde_json::Value;
 
 use crate::catalog::WindowSource;
@@ -168,6 +169,10 @@ impl RawCall {
 
     fn check(self, stop: Option<Stop>) -> ToolCall {
         let name = valid_name(&self.name);
+        if has_too_many_values(self.arguments.as_bytes()) {
+            let defect = format!("Not run: the arguments have more than {MAX_JSON_VALUES} values.");
+            return ToolCall::defective(self.id, name, defect);
+        }
         let defect = match (stop, parse_arguments(&self.arguments)) {
             (Some(Stop::OutputLimit), _) => {
                 "Not run: the reply reached the output limit, so the call \

@@ -91,6 +91,11 @@ impl Policy {
         Filter::new(move |path| policy.denies_reading(path).is_some())
     }
 
+    /// Whether a rule denies every call of `tool`.
+    pub fn denies_tool(&self, tool: &str) -> bool {
+        self.shared.deny.iter().any(|rule| rule.names(tool))
+    }
+
     pub(crate) fn denies_reading(&self, path: &Path) -> Option<&Rule> {
         let covers =
             |rule: &&Rule| rule.read_pattern().is_some_and(|it| it.covers(path, &self.places));

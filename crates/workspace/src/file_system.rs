@@ -17,5 +17,5 @@ const LOCAL: [u32; 8] = [
 /// Whether every change passes through this kernel, and only a file's end cuts a read short.
 /// Neither holds for network and FUSE file systems, or for `/proc`.
 pub fn is_local(system: &StatFs) -> bool {
-    cfg!(target_os = "linux") && LOCAL.iter().any(|local| *local == system.f_type as u32)
+    cfg!(target_os = "linux") && LOCAL.contains(&(system.f_type as u32))
 }

@@ -139,3 +139,16 @@ async fn a_command_that_cannot_be_done_says_why_and_loses_nothing() {
     }
     assert_eq!(std::fs::read_to_string(desk.root.join("notes.md")).unwrap(), "mine");
 }
+
+#[tokio::test]
+async fn steering_words_larger_than_the_window_never_join_a_running_turn() {
+    let ask = Turn::call("ask_user", json!({"question": "Which?"}));
+    let mut desk = Desk::open(Mode::Auto, [ask, Turn::say("ok")]);
+    desk.send(Command::Prompt("go".into()));
+    let asked = desk.next("ask").await;
+    desk.send(Command::Steer("flood ".repeat(200_000).into()));
+    assert!(desk.next("notice").await["text"].as_str().unwrap().contains("the model's window"));
+    desk.send(Command::Reply(asked["id"].as_u64().unwrap(), "y".into()));
+    assert_eq!(desk.next("turn_finished").await["answer"], "ok");
+    assert!(!desk.history().contains("flood"));
+}

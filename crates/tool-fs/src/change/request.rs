@@ -10,6 +10,9 @@ use crate::edit::{self, Edited};
 use crate::wording::size;
 use crate::{Edit, Error, ErrorKind};
 
+/// Each takes a pass over the file.
+const MAX_EDITS: usize = 1_000;
+
 #[derive(Debug)]
 pub(crate) enum Request {
     Edit(Vec<Edit>),
@@ -25,6 +28,10 @@ impl Request {
                 invalid("The path ends in `/`, which names a folder. Name a file.")
             }
             Self::Edit(edits) if edits.is_empty() => invalid("There is no edit in the list."),
+            Self::Edit(edits) if edits.len() > MAX_EDITS => Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("The list has more than {MAX_EDITS} edits. Send it in parts."),
+            )),
             Self::Edit(edits) => (edits.iter().enumerate())
                 .try_for_each(|(index, edit)| edit.validate().map_err(in_list(index, edits))),
             Self::Write(content) if content.len() > super::MAX_FILE => {

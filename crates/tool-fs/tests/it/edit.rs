@@ -126,6 +126,8 @@ async fn a_list_applies_in_order_and_whole_or_not_at_all() {
     assert_eq!(project.text("f"), "a a\nb\n");
     assert_has(project.ok("file_edit", list("c\nb")).await, "in 3 places");
     assert_eq!(project.text("f"), "c d\n");
+    let flood = vec![json!({"old_string": "c", "new_string": "cc"}); 1_001];
+    assert_has(project.err("file_edit", json!({"path": "f", "edits": flood})).await, "1000 edits");
 }
 
 #[tokio::test]

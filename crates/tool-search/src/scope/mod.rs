@@ -18,6 +18,8 @@ use crate::results::Hint;
 use crate::search::Names;
 use crate::{Error, Paths, Search, Skipped};
 
+const MAX_EXCLUSIONS: usize = 256;
+
 /// A search with its paths resolved. Making one opens no file.
 pub(crate) struct Scope {
     pub(crate) search: Search,
@@ -204,6 +206,9 @@ impl Scope {
     fn left_out(&self) -> Result<Filter<Path>, Error> {
         if self.search.exclude.is_empty() {
             return Ok(self.grant.hidden.clone());
+        }
+        if self.search.exclude.len() > MAX_EXCLUSIONS {
+            return Err(Error::Limit(format!("The limit is {MAX_EXCLUSIONS} exclusions.")));
         }
         let mut all = Vec::new();
         for glob in &self.search.exclude {
