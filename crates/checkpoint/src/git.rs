@@ -6,11 +6,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::key::Key;
 use crate::node::Hash;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -26,16 +25,6 @@ pub(crate) fn committed(root: &Path) -> HashSet<Hash> {
         fields.next().filter(|kind| *kind == b"blob").and(fields.next()).and_then(Hash::parse)
     };
     (&mut git.socket).split(0).map_while(Result::ok).filter_map(blob).collect()
-}
-
-/// The paths in the index that lie under `folder`, made absolute.
-pub(crate) fn tracked(folder: &Path) -> Vec<PathBuf> {
-    let Ok(mut git) = Git::start(folder, &["ls-files", "-z"]) else { return Vec::new() };
-    let keys = (&mut git.socket).split(0).map_while(Result::ok).map(|path| Key::from_bytes(&path));
-    // A command may have written the index, so it must not lead out of the work tree.
-    let is_plain = |part: Component<'_>| matches!(part, Component::Normal(name) if name != ".git");
-    let plain = keys.filter(|key| key.path().components().all(is_plain));
-    plain.map(|key| folder.join(key.path())).collect()
 }
 
 /// Runs a command to its end, and tells whether it worked.

@@ -1,6 +1,6 @@
 //! Copying a work tree so that a child agent can build, test and use git in it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
@@ -11,11 +11,12 @@ use agentry_workspace::git::Repository;
 use agentry_workspace::parallel;
 use agentry_workspace::walk::{Entry, Kind, Listing, Walk};
 
+use super::origin::{Origin, Relinked};
 use super::repository;
+use crate::Error;
 use crate::key::Key;
 use crate::storage::naming;
-use crate::track::{Folders, Setup};
-use crate::{Error, git};
+use crate::track::{Folders, Setup, Tracked};
 
 const MAX_BYTES: u64 = 4 << 30;
 
@@ -27,7 +28,11 @@ const MAX_IGNORED_FILES: usize = 500;
 const MAX_IGNORED_BYTES: u64 = 256 << 10;
 
 /// Fills the new folder `to`.
-pub(super) fn copy_tree(setup: &Setup, to: &Path, cancel: &CancellationToken) -> Result<(), Error> {
+pub(super) fn copy_tree(
+    setup: &Setup,
+    to: &Path,
+    cancel: &CancellationToken,
+) -> Result<Origin, Error> {
     let from = setup.workspace.root();
     let walk = Walk::new(&setup.workspace, from).only_git().hidden(&setup.hidden);
     let Listing { mut entries, mut ignored, incomplete, .. } =
@@ -35,7 +40,9 @@ pub(super) fn copy_tree(setup: &Setup, to: &Path, cancel: &CancellationToken) ->
     let folders = entries.iter().filter(|entry| entry.kind == Kind::Folder);
     let nested = folders.filter_map(|folder| Repository::at(&folder.path));
     let repositories: Vec<_> = Repository::discover(from).into_iter().chain(nested).collect();
-    let tracked = tracked_among(&ignored, &repositories, setup);
+    let tracked = tracked_among(&ignored, setup);
+    let copier = Copier { from, to };
+    let tracked_twins = tracked.keys().map(|path| Key::under(from, path)).collect();
     ignored.retain(|entry| entry.kind == Kind::Folder || !tracked.contains_key(&entry.path));
     entries.extend(tracked.into_iter().map(|(path, kind)| Entry { path, kind }));
 
@@ -52,7 +59,6 @@ pub(super) fn copy_tree(setup: &Setup, to: &Path, cancel: &CancellationToken) ->
     files.retain(|entry| size(entry) <= MAX_IGNORED_BYTES);
     files.truncate(MAX_IGNORED_FILES);
 
-    let copier = Copier { from, to };
     let copy = || {
         fs::create_dir(to)?;
         copier.entries(&entries, cancel)?;
@@ -61,29 +67,28 @@ pub(super) fn copy_tree(setup: &Setup, to: &Path, cancel: &CancellationToken) ->
         copier.entries(&files, cancel)?;
         folders.iter().try_for_each(|folder| copier.ignored_folder(&folder.path))
     };
-    copy().map_err(Error::Copy)
+    copy().map_err(Error::Copy)?;
+    let links = entries.iter().filter(|entry| entry.kind == Kind::Symlink);
+    let links = links.filter_map(|link| {
+        let target = fs::read_link(&link.path).ok()?;
+        let twin = Key::new(&copier.retarget(&link.path, &target)?);
+        Some(Relinked { path: Key::under(from, &link.path), target: Key::new(&target), twin })
+    });
+    Ok(Origin { links: links.collect(), tracked: tracked_twins })
 }
 
 /// What git tracks at or under the `ignored` paths, with the folders that lead to it.
-fn tracked_among(
-    ignored: &[Entry],
-    repositories: &[Repository],
-    setup: &Setup,
-) -> BTreeMap<PathBuf, Kind> {
+pub(super) fn tracked_among(ignored: &[Entry], setup: &Setup) -> BTreeMap<PathBuf, Kind> {
     let root = setup.workspace.root();
-    let ignored: HashSet<&Path> = ignored.iter().map(|entry| entry.path.as_path()).collect();
-    let (mut found, mut folders) = (BTreeMap::new(), Folders::default());
-    for repository in repositories.iter().filter(|_| !ignored.is_empty()) {
-        let top = if repository.top.starts_with(root) { &repository.top } else { root };
-        for path in git::tracked(top) {
-            let Some(depth) = path.ancestors().position(|outer| ignored.contains(outer)) else {
-                continue;
-            };
+    let (mut found, mut folders, mut tracked) =
+        (BTreeMap::new(), Folders::default(), Tracked::default());
+    for Entry { path: top, .. } in ignored {
+        for path in tracked.among(top) {
             if !setup.hidden.contains(&path)
                 && folders.lead_to(root, &Key::under(root, &path))
                 && let Ok(status) = fs::symlink_metadata(&path)
             {
-                let outer = path.ancestors().skip(1).take(depth);
+                let outer = path.ancestors().skip(1).take_while(|outer| outer.starts_with(top));
                 found.extend(outer.map(|folder| (folder.to_owned(), Kind::Folder)));
                 found.insert(path, status.file_type().into());
             }
@@ -131,10 +136,14 @@ impl Copier<'_> {
         twin.set_modified(metadata.modified()?)
     }
 
-    /// A link into the workspace leads into the copy, and any other to where it did.
     fn link(&self, path: &Path) -> io::Result<()> {
         let target = fs::read_link(path)?;
-        let (mut place, mut leaves) = (path.parent().unwrap_or(path).to_owned(), false);
+        symlink(self.retarget(path, &target).unwrap_or(target), self.twin(path))
+    }
+
+    /// A link into the workspace must lead into the copy, and any other to where it did.
+    fn retarget(&self, link: &Path, target: &Path) -> Option<PathBuf> {
+        let (mut place, mut leaves) = (link.parent()?.to_owned(), false);
         for part in target.components() {
             match part {
                 Component::ParentDir => _ = place.pop(),
@@ -142,7 +151,7 @@ impl Copier<'_> {
             }
             leaves |= !place.starts_with(self.from);
         }
-        symlink(if leaves { self.twin(&place) } else { target }, self.twin(path))
+        leaves.then(|| self.twin(&place))
     }
 
     fn ignored_folder(&self, folder: &Path) -> io::Result<()> {

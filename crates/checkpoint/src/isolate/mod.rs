@@ -1,6 +1,7 @@
 //! A copy of the work tree for a child agent, and the merge of its changes.
 
 mod copy;
+mod origin;
 mod repository;
 mod rescue;
 mod site;
@@ -13,6 +14,7 @@ use agentry_protocol::{CancellationToken, Events, Filter, Restore, Snapshots};
 use agentry_workspace::Workspace;
 use agentry_workspace::walk::Ignores;
 
+use self::origin::Origin;
 use self::rescue::Edits;
 use self::site::Site;
 pub(crate) use self::site::sweep;
@@ -31,6 +33,7 @@ pub struct Isolated {
     root: PathBuf,
     /// Has one bracket open, from the copying to the merge.
     tracker: Tracker,
+    origin: Origin,
     edits: Arc<Edits>,
     rescue_home: Option<PathBuf>,
     _site: Site,
@@ -69,7 +72,7 @@ impl Isolated {
         let site = Site::create(home).map_err(Error::Copy)?;
         // Some build tools name a project after its folder.
         let root = site.path.join(setup.workspace.root().file_name().unwrap_or("root".as_ref()));
-        copy::copy_tree(&setup, &root, cancel)?;
+        let origin = copy::copy_tree(&setup, &root, cancel)?;
         let mut tracker = Tracker::open(Setup {
             workspace: Workspace::open(&root).map_err(Error::Copy)?,
             place: Place::Nowhere,
@@ -80,7 +83,7 @@ impl Isolated {
         })?;
         tracker.begin(0, &Turn::default(), Scope { everything: true, files: Vec::new() }, cancel);
         let edits = Arc::new(Edits::new(tracker.setup.workspace.root().to_owned(), parent.clone()));
-        Ok(Self { parent, root, tracker, edits, rescue_home: None, _site: site })
+        Ok(Self { parent, root, tracker, origin, edits, rescue_home: None, _site: site })
     }
 
     /// The child's workspace.
@@ -139,7 +142,10 @@ impl Isolated {
         fate: Fate,
     ) -> Result<Merged, Error> {
         let Tracker { ledger, contents, setup, .. } = &self.tracker;
-        let changes = ledger.select(Restore::Rewind(0))?.changes;
+        let mut changes: Vec<_> =
+            ledger.select(Restore::Rewind(0))?.changes.into_iter().cloned().collect();
+        let strays = self.origin.add_ignored(&self.tracker, &mut changes);
+        changes.iter_mut().for_each(|change| self.origin.restore_links(change));
         let mut merged = Merged::default();
         // To make a change is to take back its opposite.
         let mut opposites = Vec::new();
@@ -176,7 +182,7 @@ impl Isolated {
         }
         let mut paths: BTreeSet<_> =
             changes.iter().map(|change| change.path.path().to_owned()).collect();
-        let patch = Diff::new(changes, contents).patch();
+        let patch = Diff::new(&changes, contents).patch();
         if !plan.obstacles.is_empty() || fate == Fate::SetAside {
             merged.patch = String::from_utf8_lossy(&patch).into_owned();
         }
@@ -186,6 +192,12 @@ impl Isolated {
             if file.is_file() && ignores.contains(&file, false) && paths.insert(path.clone()) {
                 merged.caveats.push(format!("{} was not merged: it is ignored.", path.display()));
             }
+        }
+        for (folder, files) in strays {
+            merged
+                .caveats
+                .push(format!("New files in {folder} were not merged: they are ignored."));
+            paths.extend(files);
         }
         let is_whole = merged.patch.is_empty() && merged.caveats.is_empty();
         if let Some(home) = self.rescue_home.as_ref().filter(|_| !is_whole) {

@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use agentry_workspace::Workspace;
 use agentry_workspace::git::Repository;
+use agentry_workspace::walk::Ignores;
 
 use super::copy::Copier;
 use crate::git;
@@ -62,6 +64,10 @@ fn part(repository: &Repository, copier: &Copier<'_>) -> io::Result<()> {
         return Ok(());
     }
     git::run(copier.to, &["add", "--all", "--force"]);
+    // A workspace that those rules leave out was named outright, which sets them aside.
+    if Ignores::new(&Workspace::open(&repository.top)?).only_git().contains(copier.from, true) {
+        return Ok(());
+    }
     let above = copier.from.ancestors().skip(1).take_while(|up| up.starts_with(&repository.top));
     let mut files: Vec<_> = above.map(|folder| (folder, folder.join(".gitignore"))).collect();
     files.push((&repository.top, repository.common_dir.join("info/exclude")));

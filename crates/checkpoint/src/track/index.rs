@@ -20,7 +20,7 @@ const EXTENDED: u16 = 0x4000;
 
 /// The index of each repository that has been asked about.
 #[derive(Debug, Default)]
-pub(super) struct Tracked {
+pub(crate) struct Tracked {
     indexes: HashMap<PathBuf, Index>,
     /// The top of the repository that a folder lies in.
     tops: HashMap<PathBuf, Option<PathBuf>>,
@@ -43,6 +43,13 @@ impl Tracked {
     pub(super) fn contains(&mut self, path: &Path) -> bool {
         self.index_for(path)
             .is_some_and(|(top, paths)| paths.binary_search(&Key::under(top, path)).is_ok())
+    }
+
+    /// The tracked paths at or below an entry that a walk left out.
+    pub(crate) fn among(&mut self, ignored: &Path) -> Vec<PathBuf> {
+        let mut paths = self.under(ignored);
+        paths.extend(self.contains(ignored).then(|| ignored.to_owned()));
+        paths
     }
 
     /// The tracked paths below the absolute `folder`.

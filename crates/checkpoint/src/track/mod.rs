@@ -22,6 +22,7 @@ use agentry_workspace::{Workspace, WorkspaceExt};
 use serde::{Deserialize, Serialize};
 
 use self::blame::{Blame, Verdict};
+pub(crate) use self::index::Tracked;
 use self::look::{Entry, seconds};
 pub(crate) use self::look::{Eye, Folders, Sighting, status};
 use self::memo::Memo;

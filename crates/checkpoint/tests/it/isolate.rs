@@ -167,3 +167,38 @@ async fn an_ignored_folder_of_settings_is_there_to_be_protected() {
     let copy = project.checkpoints.isolate().await.unwrap();
     assert_eq!(sh(copy.root(), "find .agent"), ".agent\n");
 }
+
+#[tokio::test]
+async fn rules_from_above_that_ignore_the_whole_workspace_do_not_count() {
+    let project =
+        Project::new(&format!("mkdir app; echo 1 > app/f; {GIT_INIT}; echo '*' > .gitignore"));
+    let workspace = Workspace::open(project.root.join("app")).unwrap();
+    let checkpoints = Store::new(&project.state, &workspace).session("two", Events::default());
+    let copy = checkpoints.isolate().await.unwrap();
+    sh(copy.root(), "mkdir src; echo 2 > src/new");
+    assert_eq!(copy.merge().await.unwrap().changed, ["src/new"]);
+}
+
+#[tokio::test]
+async fn what_replaces_a_tracked_file_in_an_ignored_folder_is_merged_or_rescued() {
+    let project =
+        Project::new(&format!("mkdir dist; echo 1 > dist/x; {GIT_INIT}; echo dist > .gitignore"));
+    let copy = project.checkpoints.isolate().await.unwrap().rescuing_to(project.state.clone());
+    sh(copy.root(), "git mv dist/x dist/y; echo 2 >> dist/y; echo 3 > dist/built");
+    let merged = copy.merge().await.unwrap();
+    assert_eq!(merged.changed, ["dist/x", "dist/y"]);
+    assert_eq!(project.read("dist/y"), "1\n2\n");
+    assert_says(&merged.caveats, "New files in dist were not merged");
+    assert!(merged.rescued.unwrap().join("files/dist/built").exists());
+}
+
+#[tokio::test]
+async fn a_link_that_leaves_the_workspace_is_merged_with_its_own_target() {
+    for (script, links) in [("mv pkg moved", "moved/l"), ("cp -a pkg twin", "twin/l")] {
+        let project = Project::new("mkdir pkg ../shared; ln -s ../../shared pkg/l");
+        let copy = project.checkpoints.isolate().await.unwrap();
+        sh(copy.root(), script);
+        assert_eq!(copy.merge().await.unwrap().conflicts, [""; 0]);
+        assert_eq!(project.user(&format!("readlink {links}")), "../../shared\n");
+    }
+}

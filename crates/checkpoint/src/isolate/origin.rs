@@ -1,0 +1,88 @@
+//! Where a copy differs from its workspace, which the merge must allow for.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use agentry_workspace::walk::{Kind, Walk};
+
+use super::copy::tracked_among;
+use crate::change::Change;
+use crate::key::Key;
+use crate::node::Node;
+use crate::storage::Purpose;
+use crate::track::{Eye, Tracker};
+
+/// Enough to show what a build made.
+const MAX_STRAYS: usize = 1_000;
+
+#[derive(Debug)]
+pub(super) struct Origin {
+    pub links: Vec<Relinked>,
+    /// The ignored paths that were copied because git tracks them.
+    pub tracked: HashSet<Key>,
+}
+
+/// A symlink whose twin in the copy has another target.
+#[derive(Debug)]
+pub(super) struct Relinked {
+    pub path: Key,
+    pub target: Key,
+    pub twin: Key,
+}
+
+impl Origin {
+    /// Gives a link back the target that it has in the workspace, also if it was moved or copied.
+    pub(super) fn restore_links(&self, change: &mut Change) {
+        let Change { path, before, after, .. } = change;
+        for node in before.iter_mut().chain(after) {
+            let Node::Symlink { target } = node else { continue };
+            let alike = self.links.iter().filter(|link| link.twin == *target);
+            let likeness =
+                |link: &&Relinked| (link.path == *path, link.path.depth() == path.depth());
+            if let Some(link) = alike.max_by_key(likeness) {
+                target.clone_from(&link.target);
+            }
+        }
+    }
+
+    /// Adds to `changes` the ignored files that the child has had git track. Gives the other new
+    /// files of each ignored folder in which it changed tracked ones: a build may have renamed those.
+    pub(super) fn add_ignored(
+        &self,
+        copy: &Tracker,
+        changes: &mut Vec<Change>,
+    ) -> Vec<(Key, Vec<PathBuf>)> {
+        let root = copy.setup.workspace.root();
+        let walk = Walk::new(&copy.setup.workspace, root).only_git();
+        let ignored = walk.max_entries(copy.setup.limits.entries).run().ignored;
+        let mut known: HashSet<Key> = changes.iter().map(|change| change.path.clone()).collect();
+        let eye = Eye::new(root, &copy.contents, Purpose::Named);
+        for (path, kind) in tracked_among(&ignored, &copy.setup) {
+            let key = Key::under(root, &path);
+            if kind != Kind::Folder
+                && !self.tracked.contains(&key)
+                && known.insert(key.clone())
+                && let Ok(Some(seen)) = eye.look(&key, None)
+            {
+                changes.push(Change::new(key, None, Some(seen.entry.node)));
+            }
+        }
+
+        let touched: HashSet<Key> = known.iter().flat_map(Key::ancestors).collect();
+        let is_stray = |key: &Key| !known.contains(key) && !self.tracked.contains(key);
+        let strays = |folder: &Path| {
+            let all = walkdir::WalkDir::new(folder).into_iter().flatten();
+            let keys =
+                all.filter(|it| it.file_type().is_file()).map(|it| Key::under(root, it.path()));
+            keys.filter(is_stray)
+                .take(MAX_STRAYS)
+                .map(|key| key.path().to_owned())
+                .collect::<Vec<_>>()
+        };
+        let folders = ignored.iter().map(|entry| (Key::under(root, &entry.path), &entry.path));
+        (folders.filter(|(key, _)| touched.contains(key)))
+            .map(|(key, path)| (key, strays(path)))
+            .filter(|(_, files)| !files.is_empty())
+            .collect()
+    }
+}
