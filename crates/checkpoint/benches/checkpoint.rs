@@ -35,7 +35,16 @@ async fn main() -> Result<()> {
         }
         steps("Linux, clean checkout", &root).await?;
     }
-    let (few, many) = (undo(&top.join("few"), 500).await?, undo(&top.join("many"), 5_000).await?);
+    // Each file is synced, so the disk's mood counts: medians of alternating runs.
+    let (mut few, mut many) = (Vec::new(), Vec::new());
+    for round in 0..5 {
+        few.push(undo(&top.join(format!("few{round}")), 500).await?);
+        many.push(undo(&top.join(format!("many{round}")), 5_000).await?);
+    }
+    let [few, many] = [few, many].map(|mut times| {
+        times.sort();
+        times[2]
+    });
     println!("\n| Undo of 500 files | Of 5,000 | Ratio |\n|---|---|---|");
     println!("| {few:.0?} | {many:.0?} | {:.1} |", many.div_duration_f64(few));
     Ok(())

@@ -16,6 +16,7 @@ const LOCAL: [u32; 8] = [
 
 /// Whether every change passes through this kernel, and only a file's end cuts a read short.
 /// Neither holds for network and FUSE file systems, or for `/proc`.
+#[allow(clippy::unnecessary_cast, reason = "the field's type differs between systems")]
 pub fn is_local(system: &StatFs) -> bool {
     cfg!(target_os = "linux") && LOCAL.contains(&(system.f_type as u32))
 }

@@ -30,6 +30,8 @@ pub(super) struct Tree {
     tracked: Tracked,
     /// Folders with covered files, where the mark does not follow changes. Every scan looks there.
     unwatched: Vec<PathBuf>,
+    /// Covered files with several hard links. A write is reported under one name at most.
+    linked: BTreeSet<Key>,
 }
 
 /// A path that is not as it was last seen.
@@ -51,7 +53,7 @@ enum Found {
 
 impl Tree {
     pub(super) fn new(workspace: Workspace, hidden: Filter<Path>, max_entries: usize) -> Self {
-        let (entries, mark, tracked, unwatched) = Default::default();
+        let (entries, mark, tracked, unwatched, linked) = Default::default();
         Self {
             entries,
             incomplete: false,
@@ -61,6 +63,7 @@ impl Tree {
             mark,
             tracked,
             unwatched,
+            linked,
         }
     }
 
@@ -125,6 +128,7 @@ impl Tree {
         match self.mark.advance(&self.workspace) {
             Changes::Paths(mut paths) if !paths.contains(&root) => {
                 paths.extend(unwatched);
+                paths.extend(self.linked.iter().map(|key| root.join(key.path())));
                 if tracks_others {
                     let ignored = self.entries.iter().filter(|(key, entry)| {
                         entry.node.gap() == Some(Gap::Ignored) && key.path().is_relative()
@@ -164,6 +168,15 @@ impl Tree {
         present.sort_by_cached_key(|(key, _)| key.depth());
         let compare = |(): &mut (), (key, found): &(Key, Found)| self.compare(key, *found, eye);
         updates.extend(parallel::filter_map(&present, || (), compare));
+        for Update { key, seen, .. } in &updates {
+            let is_linked = |seen: &Sighting| {
+                seen.has_other_names && seen.entry.node.gap() != Some(Gap::Ignored)
+            };
+            match seen.as_ref().is_some_and(is_linked) {
+                true => self.linked.insert(key.clone()),
+                false => self.linked.remove(key),
+            };
+        }
         updates
     }
 

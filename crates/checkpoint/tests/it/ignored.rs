@@ -107,3 +107,22 @@ async fn an_ignored_folder_is_known_again_however_young() {
     project.undo().await;
     assert_eq!(project.read("d2/c"), "Y2\n");
 }
+
+#[tokio::test]
+async fn a_write_through_another_hard_link_is_undone() {
+    for size in SIZES {
+        for command in [
+            "echo x >> ignored/link",
+            "echo x >> beside; rm beside",
+            "cp -al plain backup; echo x >> backup/f",
+        ] {
+            let project = Project::new(&format!(
+                "{size}; mkdir ignored plain; echo ignored > .gitignore; echo 1 > a; echo 1 > b
+                 echo 1 > plain/f; ln a ignored/link; ln b beside"
+            ));
+            project.command(command).await;
+            project.undo().await;
+            assert_eq!(project.user("cat a b plain/f"), "1\n1\n1\n", "{size}: {command}");
+        }
+    }
+}

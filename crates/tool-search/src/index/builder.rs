@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use agentry_protocol::CancellationToken;
-use agentry_workspace::Workspace;
+use agentry_workspace::{Workspace, changes};
 
 use super::Index;
 use super::catalog::Catalog;
@@ -37,7 +37,11 @@ fn work(index: &Weak<Index>, workspace: Workspace) {
     // Only Linux gives a thread a priority of its own. A lower one could starve under the lock.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(5);
-    // Where the tree cannot be indexed, `building` stays set and it is not tried again.
+    if !changes::follow(&workspace) {
+        // The next slow search tries again.
+        return index.upgrade().iter().for_each(|index| index.building.store(false, SeqCst));
+    }
+    // Where the tree is too large to index, `building` stays set and it is not tried again.
     if !index.upgrade().is_some_and(|index| list(&index, &workspace)) {
         return;
     }

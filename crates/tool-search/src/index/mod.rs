@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use agentry_protocol::{Filter, Grant};
-use agentry_workspace::{Workspace, WorkspaceExt};
+use agentry_workspace::{Workspace, WorkspaceExt, changes};
 
 use self::catalog::Catalog;
 pub(crate) use self::need::Need;
@@ -46,11 +46,13 @@ pub struct Coverage {
     pub bytes: usize,
 }
 
-/// Builds the index now and on this thread, however small the tree. `None` if it cannot be kept fresh.
+/// Builds the index now and on this thread. `None` if the tree is tiny, or cannot be watched.
 pub fn build(workspace: &Workspace) -> Option<Coverage> {
     let index = workspace.shared::<Index>();
     index.off_limits.get_or_init(Filter::default);
-    builder::list(&index, workspace);
+    if changes::follow(workspace) {
+        builder::list(&index, workspace);
+    }
     while builder::read_some(&index) {}
     coverage(workspace)
 }

@@ -178,6 +178,8 @@ fn only_a_large_tree_is_indexed_unasked() {
     let (small, large) = (Project::new(&["a"]), Project::new(&[]));
     // No literal speeds up this pattern, and the accent keeps it from the quickest engine.
     let (pattern, text) = (r"\b\w{9}\b", "é hay ".repeat(30));
+    // It was small when its changes were first asked for, as before a clone.
+    assert_eq!(index::build(&large.workspace), None);
     (0..2500).for_each(|number| large.write(&format!("{}/{number}", number % 50), &text));
     let deadline = Instant::now() + Duration::from_secs(120);
     while index::coverage(&large.workspace).is_none_or(|index| index.covered < 2500) {

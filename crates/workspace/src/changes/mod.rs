@@ -74,6 +74,19 @@ impl Mark {
     }
 }
 
+/// Whether changes can be followed, for a reader that has just found the tree to be large.
+///
+/// It starts the watcher, even if the tree was small a moment ago. It blocks.
+pub fn follow(workspace: &Workspace) -> bool {
+    workspace.shared::<Mutex<Record>>().lock().is_ok_and(|mut record| {
+        if record.failures == 0 {
+            record.patience = 0;
+        }
+        record.catch_up(workspace);
+        record.watcher.is_some()
+    })
+}
+
 /// One for a workspace and all its clones.
 #[derive(Default)]
 struct Record {

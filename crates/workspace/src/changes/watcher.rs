@@ -17,7 +17,7 @@ use rustix::io::Errno;
 use super::witnesses::Witnesses;
 use super::{MAX_PATHS, outermost};
 use crate::walk::rules::{IGNORE_FILES, is_version_control};
-use crate::walk::{Entry, Ignores, Observer, Walk};
+use crate::walk::{Entry, Ignores, Listing, Observer, Walk};
 use crate::{Workspace, file_system};
 
 pub(super) struct Watcher {
@@ -84,11 +84,10 @@ impl Watcher {
 
     /// Whether a change to `path` may have changed the ignore rules, or a file under another name.
     fn reaches_far(&self, path: &Path) -> bool {
-        let now = fs::symlink_metadata(path);
         match path.file_name().and_then(OsStr::to_str) {
-            Some(".git") => now.is_ok() && !self.witnesses.knows(path),
+            Some(".git") => fs::symlink_metadata(path).is_ok() && !self.witnesses.knows(path),
             Some(name) if IGNORE_FILES.contains(&name) => true,
-            _ => now.is_ok_and(|now| now.is_file() && now.nlink() > 1),
+            _ => has_other_names(path),
         }
     }
 
@@ -107,11 +106,15 @@ impl Watcher {
         let mut present = folders.iter().filter(|path| path.is_dir() && !path.is_symlink());
         present.try_for_each(|folder| match ignores.contains(folder, true) {
             true => Some(()),
-            false => self.watch(workspace, folder),
+            false => {
+                let Listing { entries, .. } = self.watch(workspace, folder)?;
+                // As after `cp -al`: it may already have been written through.
+                (!entries.iter().any(|entry| has_other_names(&entry.path))).then_some(())
+            }
         })
     }
 
-    fn watch(&mut self, workspace: &Workspace, folder: &Path) -> Option<()> {
+    fn watch(&mut self, workspace: &Workspace, folder: &Path) -> Option<Listing> {
         let installer = Installer {
             inotify: &self.inotify,
             folders: Mutex::new(&mut self.folders),
@@ -120,7 +123,7 @@ impl Watcher {
             failed: AtomicBool::new(false),
         };
         let listing = Walk::new(workspace, folder).run_observed(&installer);
-        (!listing.incomplete && !installer.failed.into_inner()).then_some(())
+        (!listing.incomplete && !installer.failed.into_inner()).then_some(listing)
     }
 
     /// Hands each waiting event to `handle`, with its folder and the name in it.
@@ -147,6 +150,10 @@ impl Watcher {
         }
         None
     }
+}
+
+fn has_other_names(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|now| now.is_file() && now.nlink() > 1)
 }
 
 /// Watches each folder before the walk lists it, so that nothing falls between the two.
