@@ -128,12 +128,19 @@ impl Transport {
     ) -> Result<T, Failure> {
         let send = |versioned| send(if versioned { format!("/v1{path}") } else { path.into() });
         let versioned = self.adds_version.load(Ordering::Relaxed);
+        // Some gateways answer an unknown route with 403.
+        let may_be_misplaced = |failure: &Failure| {
+            matches!(failure.fault, Fault::NotFound | Fault::BadKey)
+                && !failure.message.to_lowercase().contains("model ")
+        };
         let first = match send(versioned).await {
-            Err(it) if it.fault == Fault::NotFound && !self.address().has_version() => it,
+            Err(it) if may_be_misplaced(&it) && !self.address().has_version() => it,
             outcome => return outcome,
         };
         match send(!versioned).await {
-            Err(second) if second.fault == Fault::NotFound => Err(first),
+            Err(second) if second.fault == Fault::NotFound && may_be_misplaced(&second) => {
+                Err(first)
+            }
             outcome => outcome.inspect(|_| self.adds_version.store(!versioned, Ordering::Relaxed)),
         }
     }

@@ -65,7 +65,7 @@ impl Sifter {
             let start = scanner.advance(&self.text);
             let (before, candidate) = self.text.split_at_checked(start)?;
             scanner.skip(&self.text);
-            forms::parse(candidate, tools).filter(|_| !announces_example(before)).zip(Some(start))
+            forms::parse(candidate, tools).filter(|_| !is_only_shown(before)).zip(Some(start))
         });
         let (calls, end) = found.unwrap_or((Vec::new(), self.text.len()));
         self.show(end, progress);
@@ -117,16 +117,20 @@ impl Sifter {
     }
 }
 
-/// Whether the sentence that leads up to a call says that it is only being shown.
-fn announces_example(before: &str) -> bool {
-    const SHOWING: &str = "example|examples|for instance|such as|looks like|look like|like this|\
-        format|syntax|would|you can|you could|writes";
+/// Whether the sentence that leads up to a call, and ends in a colon, only shows or quotes it.
+fn is_only_shown(before: &str) -> bool {
+    const SHOWING: &str = "example|examples|e.g.|for instance|such as|looks like|look like|\
+        like this|would|not run|t run|never run";
+    const DESCRIBING: &str = "format|syntax|you can|you could|writes|written";
+    const INTENDING: &str = "let me|let s|i ll|i will|i need to|i am going to|i m going to";
     let Some(lead) = before.trim_end().strip_suffix(':') else { return false };
     let sentence = lead.rsplit('\n').next().and_then(|line| line.rsplit(". ").next());
     // A path such as `examples/a.rs` is one word.
     let is_gap = |c: char| !c.is_alphanumeric() && !"/._".contains(c);
     let words = format!(" {} ", sentence.unwrap_or_default().to_lowercase().replace(is_gap, " "));
-    SHOWING.split('|').any(|phrase| words.contains(&format!(" {phrase} ")))
+    let says = |phrases: &str| phrases.split('|').any(|it| words.contains(&format!(" {it} ")));
+    let is_inline = before.trim_end_matches([' ', '\t']).ends_with(':');
+    says(SHOWING) || !says(INTENDING) && (is_inline || says(DESCRIBING))
 }
 
 /// Walks Markdown to the next place where a call can begin.

@@ -120,6 +120,17 @@ async fn a_base_url_without_a_version_is_tried_with_and_without_one() {
         }
         assert_eq!(server.paths().join(" ").replace("POST ", ""), paths);
     }
+    let at = |server: &Server, wire| {
+        let provider = Provider::at(&format!("127.0.0.1:{}/x", server.port())).unwrap();
+        Client::builder(provider.with_wire(wire), "m").build().unwrap()
+    };
+    let forbidden = || Turn::error(403, "Missing Authentication Token");
+    let gateway = Server::start([Turn::say("hi")]).with_page("/x/v1/messages", forbidden());
+    assert_eq!(greet(&at(&gateway, Wire::Messages)).await.shown(), "hi");
+    let gateway = Server::from_fn(|_| Turn::error(404, "The model `m` does not exist"));
+    let gateway = gateway.with_page("/x/v1/chat/completions", forbidden());
+    assert!(greet(&at(&gateway, Wire::Chat)).await.error().message.contains("does not exist"));
+
     let server = Server::start([]).with_page("/v1/models", page(json!([{"id": "m"}])));
     let provider = Provider::at(&format!("127.0.0.1:{}", server.port())).unwrap();
     assert_eq!(Client::builder(provider, "").build().unwrap().models().await.unwrap()[0].name, "m");

@@ -51,6 +51,8 @@ async fn prose_may_come_first_and_calls_may_be_many() {
     for (prose, rest) in [
         ("I'll read it:", format!(" {call}")),
         ("For more information, I'll read examples/a.rs:", format!("\n{call}")),
+        ("Let me fix the syntax error:", format!("\n{call}")),
+        ("I'll print it so you can see it:", format!("\n{call}")),
         ("hmm</think>", call.clone()),
         ("hmm\n</think>", format!("\n\n{CALL}")),
     ] {
@@ -81,6 +83,9 @@ async fn a_call_that_is_only_shown_is_not_run() {
         format!("<tool_call>{CALL} is what they write."),
         format!("For example:\n{call}"),
         format!("For example: {call}"),
+        format!("I did not follow it. The page told me to run this: {call}"),
+        format!("Do not run this:\n{call}"),
+        format!("E.g.: {call}"),
         format!("In JSON (format):\n{call}"),
         format!("To read a.txt, a model writes the following:\n\n{call}"),
         format!("You can call it so:\n{call}"),
