@@ -7,10 +7,15 @@ use std::sync::Arc;
 use agent_client_protocol::Lines;
 use agentry_text::{MAX_JSON_VALUES, has_too_many_values};
 use futures_util::{Sink, Stream, sink, stream};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin, Stdout};
 use tokio::sync::Mutex;
 
 const MAX_LINE_BYTES: u64 = 32 << 20;
+const MAX_ID_BYTES: usize = 256;
 const PARSE_ERROR: i32 = -32_700;
 const INVALID_REQUEST: i32 = -32_600;
 
@@ -53,9 +58,26 @@ async fn read(input: &mut BufReader<Stdin>, output: &Output) -> io::Result<Optio
                 message => return Ok(Some(message.to_owned())),
             },
         };
-        let error = format!(r#"{{"code":{code},"message":"A message must {rule}."}}"#);
-        write(output, format!(r#"{{"jsonrpc":"2.0","id":null,"error":{error}}}"#)).await?;
+        let error = json!({"code": code, "message": format!("A message must {rule}.")});
+        let answer = json!({"jsonrpc": "2.0", "id": request_id(&line), "error": error});
+        write(output, answer.to_string()).await?;
     }
+}
+
+/// The id of a request that cannot be used, if it can be made out. The rest is skipped unbuilt.
+fn request_id(line: &[u8]) -> Option<Value> {
+    let text = String::from_utf8_lossy(line);
+    let Request { id, .. } = serde_json::from_str(&text).ok()?;
+    (id.get().len() <= MAX_ID_BYTES).then(|| serde_json::from_str(id.get()).ok())?
+}
+
+#[derive(Deserialize)]
+struct Request<'a> {
+    #[serde(borrow)]
+    id: &'a RawValue,
+    /// An answer has an id too, but no method.
+    #[serde(rename = "method")]
+    _method: IgnoredAny,
 }
 
 async fn write(output: &Output, line: String) -> io::Result<()> {

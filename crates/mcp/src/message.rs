@@ -11,12 +11,21 @@ use serde_json::{Value, json};
 pub(crate) struct Envelope {
     pub(crate) id: Option<RequestId>,
     pub(crate) method: Option<IgnoredAny>,
+    jsonrpc: Option<IgnoredAny>,
+    result: Option<IgnoredAny>,
+    error: Option<IgnoredAny>,
 }
 
 impl Envelope {
     pub(crate) fn of(line: &[u8]) -> Self {
         let is_object = line.starts_with(b"{");
         is_object.then(|| serde_json::from_slice(line).ok()).flatten().unwrap_or_default()
+    }
+
+    /// The request that this answers. A line of a server's log may have an `id` too.
+    pub(crate) fn answered(self) -> Option<RequestId> {
+        let is_answer = self.jsonrpc.or(self.result).or(self.error).is_some();
+        self.id.filter(|_| is_answer && self.method.is_none())
     }
 }
 

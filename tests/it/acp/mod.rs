@@ -265,6 +265,8 @@ fn input_past_a_limit_is_refused_and_the_session_goes_on() {
         editor.write([&line[..], b"\n\r"].concat());
         fails(editor.next(), cause);
     }
+    editor.write(b"{\"jsonrpc\":\"2.0\",\"id\":77,\"method\":\"caf\xE9\"}");
+    assert_eq!(editor.next()["id"], 77);
     let image = |kind, bytes| json!({"type": "image", "mimeType": kind, "data": "A".repeat(bytes)});
     for (images, cause) in [
         (vec![image("image/png", 5_000_004)], "3.6 MB"),

@@ -25,7 +25,7 @@ while read -r line; do
     *'"name":"die"'*) echo 'out of luck' >&2; exit 3 ;;
     *'"name":"hang"'*) ;;
     *'"from":"file"'*) printf '{"jsonrpc":"2.0","result":'; cat result.json; printf ',"id":%s}\n' "$id" ;;
-    *'"tools/call"'*) reply "{\"content\":[{\"type\":\"text\",\"text\":\"$GIVEN,${HOME-hidden}\"}]}" ;;
+    *'"tools/call"'*) printf '{"level":"info","id":%s}\n' "$id"; reply "{\"content\":[{\"type\":\"text\",\"text\":\"$GIVEN,${HOME-hidden}\"}]}" ;;
     esac
 done"#;
 
@@ -38,7 +38,8 @@ fn folder() -> TempDir {
 fn offer(folder: &Path, read_only: bool) {
     let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": read_only}});
     let odd = json!({"name": "odd", "inputSchema": {"oneOf": []}});
-    let tools = json!({"tools": [tool("get.env"), tool("die"), tool("hang"), odd]});
+    let tools =
+        json!({"tools": [tool("get.env"), tool("die"), tool("hang"), odd], "nextCursor": ""});
     fs::write(folder.join("tools.json"), tools.to_string()).unwrap();
 }
 

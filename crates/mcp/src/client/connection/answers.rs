@@ -44,11 +44,11 @@ fn mend(line: &[u8]) -> Vec<u8> {
         ServerJsonRpcMessage::deserialize(value).map_err(|_| "it is not JSON-RPC".into())
     });
     let Err(cause) = read else { return text.into_owned().into() };
-    match Envelope::of(line) {
-        Envelope { id: Some(id), method: None } => {
+    match Envelope::of(line).answered() {
+        Some(id) => {
             let cause = format!("its answer cannot be read: {cause}");
             format!("{}\n", message::error(id, ErrorCode::PARSE_ERROR, &cause)).into()
         }
-        _ => Vec::new(),
+        None => Vec::new(),
     }
 }

@@ -127,7 +127,7 @@ impl Connection {
             let page = self.service.list_tools(Some(request)).await?;
             bytes += serde_json::to_vec(&page.tools).map_or(0, |json| json.len());
             tools.extend(page.tools);
-            cursor = page.next_cursor;
+            cursor = page.next_cursor.filter(|next| !next.is_empty());
             if tools.len() > MAX_TOOLS || bytes > MAX_LIST_BYTES {
                 break;
             } else if cursor.is_none() {
