@@ -75,15 +75,10 @@ impl App {
     /// # Errors
     /// If a folder is missing, or a setting or rule is wrong.
     pub fn load(folder: &Path, environment: Environment, flags: &Flags) -> Result<Self, Error> {
-        let mut workspace = Workspace::open(folder).map_err(Error::usage)?;
+        let workspace = Workspace::open(folder).map_err(Error::usage)?;
         let config = Config::load(workspace.root(), environment, flags).map_err(Error::usage)?;
-        for dir in &config.settings.add_dirs {
-            workspace = workspace.with_dir(dir).map_err(Error::usage)?;
-        }
+        let workspace = configured(workspace, &config).map_err(Error::usage)?;
         toolbox::check_names(&config.settings.tools)?;
-        if !config.settings.search_index {
-            agentry_tool_search::index::disable(&workspace);
-        }
         let policy = permissions::policy(&config, &workspace)?;
         Ok(Self { config: Arc::new(config), workspace, policy })
     }
@@ -129,4 +124,12 @@ impl App {
         limits.age = wanted.max_age.unwrap_or(limits.age);
         checkpoint::Store::new(&self.config.folders.state, &self.workspace).with_limits(limits)
     }
+}
+
+/// The main workspace, or a child's copy of it, as the settings want it.
+fn configured(workspace: Workspace, config: &Config) -> std::io::Result<Workspace> {
+    if !config.settings.search_index {
+        agentry_tool_search::index::disable(&workspace);
+    }
+    config.settings.add_dirs.iter().try_fold(workspace, Workspace::with_dir)
 }

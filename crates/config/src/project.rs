@@ -124,7 +124,8 @@ fn only_narrows(old: &Settings, new: Settings) -> bool {
         && no_higher(old.max_steps, new.max_steps)
         && no_higher(old.max_tokens, new.max_tokens)
         && no_higher(old.max_cost, new.max_cost)
-        && no_higher(old.max_time, new.max_time);
+        && no_higher(old.max_time, new.max_time)
+        && new.search_index <= old.search_index;
     let rest = Settings {
         deny: old.deny.clone(),
         tools: old.tools.clone(),

@@ -12,6 +12,24 @@ const ALONE: Duration = Duration::from_micros(300);
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(12)));
 
+/// The threads at work here, in the whole process.
+static WORKING: AtomicUsize = AtomicUsize::new(0);
+
+struct Working;
+
+impl Working {
+    fn start() -> Self {
+        WORKING.fetch_add(1, Ordering::Relaxed);
+        Self
+    }
+}
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        WORKING.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 /// What `work` gives for each of `items`, in their order. Each thread makes its own `state`.
 pub fn filter_map<'a, T: Sync, S, R: Send>(
     items: &'a [T],
@@ -20,6 +38,7 @@ pub fn filter_map<'a, T: Sync, S, R: Send>(
 ) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = |between_items: &mut dyn FnMut(usize)| {
+        let _working = Working::start();
         let (mut state, mut results) = (state(), Vec::new());
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
@@ -31,10 +50,12 @@ pub fn filter_map<'a, T: Sync, S, R: Send>(
     let mut results = thread::scope(|scope| {
         let (mut helpers, mut alone_since) = (Vec::new(), Some(Instant::now()));
         let mut results = drain(&mut |left| {
-            if alone_since.take_if(|start| start.elapsed() > ALONE).is_some() {
+            // While many subagents search at once, the cores are taken already.
+            let idle = || THREADS.saturating_sub(WORKING.load(Ordering::Relaxed));
+            if alone_since.take_if(|start| idle() > 0 && start.elapsed() > ALONE).is_some() {
                 // Where no thread can be had, this one does it all.
                 let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drain(&mut |_| ()));
-                helpers.extend((0..left.min(*THREADS - 1)).flat_map(spawn));
+                helpers.extend((0..left.min(idle())).flat_map(spawn));
             }
         });
         for helper in helpers {

@@ -1,19 +1,22 @@
 //! Builds child agents: never with more tools or permissions than their parent.
 
+mod cleanup;
+mod prompts;
+
 use std::sync::Arc;
 
-use agentry_checkpoint::{Checkpoints, Isolated, Merged};
+use agentry_checkpoint::{Checkpoints, Isolated};
 use agentry_context::{Compactor, NestedInstructions, Places, Prompt};
 use agentry_conversation::{Host, Needs};
 use agentry_engine::{Agent, Dispatcher};
 use agentry_policy::Policy;
-use agentry_protocol::{
-    EventKind, Events, Inbox, Level, Status, Tool, ToolError, ToolKind, async_trait,
-};
-use agentry_subagents::{Access, Child, Factory, Role, Spawn, Teardown};
+use agentry_protocol::{Events, Inbox, Level, Tool, ToolError, ToolKind, async_trait};
+use agentry_subagents::{Access, Child, Factory, Role, Spawn};
 use agentry_tool_shell::Shell;
 use agentry_workspace::Workspace;
 
+use self::cleanup::Cleanup;
+use self::prompts::SiblingPrompts;
 use crate::host::Wiring;
 use crate::toolbox;
 
@@ -57,6 +60,7 @@ pub(crate) struct Children {
     tool_names: Arc<[String]>,
     /// The tools of MCP servers, which may change anything.
     outside: Arc<[Arc<dyn Tool>]>,
+    prompts: Arc<SiblingPrompts>,
     /// How many more generations there may be.
     depth: u64,
 }
@@ -77,6 +81,7 @@ impl Children {
             dispatcher: needs.dispatcher.clone(),
             tool_names: tool_names.into(),
             outside: outside.into(),
+            prompts: Arc::default(),
             needs: Arc::new(needs),
             wiring,
             shell,
@@ -89,11 +94,10 @@ impl Children {
         role: &Role,
         copy: Option<&Isolated>,
     ) -> Result<(Self, Vec<Arc<dyn Tool>>), ToolError> {
-        let mut child = Self { depth: self.depth - 1, ..self.clone() };
+        let mut child = Self { depth: self.depth - 1, prompts: Arc::default(), ..self.clone() };
         if let Some(copy) = copy {
-            let mut added = self.wiring.app.config.settings.add_dirs.iter();
             let workspace = Workspace::open(copy.root())
-                .and_then(|root| added.try_fold(root, Workspace::with_dir));
+                .and_then(|root| crate::configured(root, &self.wiring.app.config));
             child.places.workspace = workspace.map_err(ToolError::new)?;
             child.dispatcher = child.dispatcher.with_snapshots(copy.snapshots());
             child.policy = self.policy.child(&child.places.workspace);
@@ -175,7 +179,11 @@ impl Factory for Children {
             window,
         };
         // The person has already been warned of any unusable instruction file.
-        let system = prompt.build(&Events::default());
+        let system = if isolated {
+            prompt.build(&Events::default())
+        } else {
+            self.prompts.build(&role.name, &prompt)
+        };
         // Four bytes a token errs on the side of trying.
         let tokens = (system.len() + task.len()) as u64 / 4;
         if tokens > window {
@@ -201,57 +209,5 @@ impl Factory for Children {
             changes: if in_workspace { events } else { Events::default() },
         };
         Ok(Child::new(agent).with_teardown(Box::new(cleanup)))
-    }
-}
-
-struct Cleanup {
-    shell: Shell,
-    copy: Option<Isolated>,
-    /// Told of the files that a merge changes.
-    changes: Events,
-    warnings: Events,
-}
-
-#[async_trait]
-impl Teardown for Cleanup {
-    async fn finish(self: Box<Self>, status: Status) -> Option<String> {
-        self.shell.shutdown().await;
-        let copy = self.copy?;
-        let merged = match if status == Status::Done {
-            copy.merge().await
-        } else {
-            copy.set_aside().await
-        } {
-            Ok(merged) => merged,
-            Err(error) => return Some(format!("Its changes could not be merged: {error}")),
-        };
-        let Merged { changed, conflicts, patch, caveats, rescued, .. } = merged;
-        let mut lines = vec![if !conflicts.is_empty() {
-            format!(
-                "Nothing was merged, because these files also changed here: {}.",
-                conflicts.join(", ")
-            )
-        } else if changed.is_empty() {
-            "Nothing was merged.".to_owned()
-        } else {
-            format!("Merged into the workspace: {}.", changed.join(", "))
-        }];
-        lines.extend(caveats);
-        if let Some(folder) = rescued {
-            let kept = format!(
-                "What was not merged is kept in {}: changes.patch, and its versions under files/.",
-                folder.display()
-            );
-            self.warnings.notice(Level::Warning, &kept);
-            lines.push(kept);
-        }
-        lines.extend(
-            (!patch.is_empty())
-                .then(|| format!("Apply what is missing from its patch yourself:\n{patch}")),
-        );
-        if !changed.is_empty() {
-            self.changes.emit(EventKind::FilesChanged { paths: changed });
-        }
-        Some(lines.join("\n"))
     }
 }
