@@ -48,7 +48,7 @@ impl ScriptedModel {
         self
     }
 
-    /// Keeps only the latest request.
+    /// Counts the requests, and keeps none.
     #[must_use]
     pub fn forgetful(self) -> Self {
         self.0.state().forgetful = true;

@@ -46,10 +46,9 @@ impl<R: Clone> Script<R> {
     pub(crate) fn play(&self, request: &R, entries: &[Entry<'_>], tokens: u64) -> Turn {
         let mut state = self.state();
         state.count += 1;
-        if state.forgetful {
-            state.requests.clear();
+        if !state.forgetful {
+            state.requests.push(request.clone());
         }
-        state.requests.push(request.clone());
         if let Err(fault) = rules::check(entries) {
             state.refusals.push(fault.clone());
             return Turn::error(400, fault);

@@ -77,7 +77,7 @@ impl Server {
         self
     }
 
-    /// Keeps only the latest request.
+    /// Counts the requests, and keeps none.
     #[must_use]
     pub fn forgetful(self) -> Self {
         self.shared.script.state().forgetful = true;

@@ -55,5 +55,5 @@ fn the_server_checks_every_wire() {
     let good = json!({"messages": [{"role": "user", "content": "hi"}]});
     assert!(post(&server, "chat/completions", &good).contains(r#""content":"fine""#));
     assert!(post(&server, "chat/completions", &good).contains("no turn left"));
-    assert_eq!((server.request_count(), server.requests()), (5, vec![good]));
+    assert_eq!((server.request_count(), server.requests()), (5, Vec::new()));
 }

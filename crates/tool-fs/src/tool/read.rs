@@ -1,6 +1,6 @@
 //! `file_read`, and `read_file` of the mini set.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use agentry_protocol::{
     Action, Context, Effect, Image, Output, Tool, ToolError, ToolKind, ToolSpec,
@@ -38,14 +38,18 @@ struct Arguments {
 #[async_trait]
 impl Tool for FileRead {
     fn spec(&self) -> ToolSpec {
-        let about = "Read a text file as numbered lines (`N: ` is not part of the file), or view an \
+        static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+            let about = "Read a text file as numbered lines (`N: ` is not part of the file), or view an \
                      image. In a long file, grep first and read a range.";
-        let mut spec = ToolSpec::of::<Arguments>("file_read", ToolKind::Read, about);
-        if let Some(properties) = Arc::make_mut(&mut spec.parameters)["properties"].as_object_mut()
-        {
-            properties.shift_remove("end_line");
-        }
-        spec
+            let mut spec = ToolSpec::of::<Arguments>("file_read", ToolKind::Read, about);
+            if let Some(properties) =
+                Arc::make_mut(&mut spec.parameters)["properties"].as_object_mut()
+            {
+                properties.shift_remove("end_line");
+            }
+            spec
+        });
+        SPEC.clone()
     }
 
     async fn prepare(&self, given: Value) -> Result<Box<dyn Action>, ToolError> {
