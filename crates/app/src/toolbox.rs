@@ -92,9 +92,7 @@ pub(crate) fn key_variables(config: &Config) -> Vec<String> {
 }
 
 pub(crate) fn hooks(config: &Config, workspace: &Workspace) -> Arc<Hooks> {
-    let hooks = &config.settings.hooks;
-    let withheld = if hooks.is_empty() { Vec::new() } else { key_variables(config) };
-    Arc::new(Hooks::new(hooks, workspace.root(), withheld))
+    Arc::new(Hooks::new(&config.settings.hooks, workspace.root(), key_variables(config)))
 }
 
 /// Who makes calls when there is no model of ours.

@@ -5,7 +5,7 @@ mod local;
 mod settings;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use agentry_config::Config;
 use agentry_model::{Chooser, Client, LocalModel};
@@ -192,6 +192,9 @@ impl Models {
 
 /// The environment variables that hold providers' keys. Commands never see them.
 pub(crate) fn key_variables(config: &Config) -> Vec<String> {
+    // Every shell, server, hook and child agent asks, and finding them builds each provider.
+    static BUILT_IN: LazyLock<Vec<String>> =
+        LazyLock::new(|| Chooser::new(|_| None).key_variables());
     let own = config.settings.providers.values().filter_map(|provider| provider.key_env.clone());
-    Chooser::new(|_| None).key_variables().into_iter().chain(own).collect()
+    BUILT_IN.iter().cloned().chain(own).collect()
 }

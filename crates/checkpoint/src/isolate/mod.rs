@@ -6,6 +6,7 @@ mod repository;
 mod rescue;
 mod site;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -182,7 +183,7 @@ impl Isolated {
         }
         let mut paths: BTreeSet<_> =
             changes.iter().map(|change| change.path.path().to_owned()).collect();
-        let patch = Diff::new(&changes, contents).patch();
+        let patch = LazyCell::new(|| Diff::new(&changes, contents).patch());
         if !plan.obstacles.is_empty() || fate == Fate::SetAside {
             merged.patch = String::from_utf8_lossy(&patch).into_owned();
         }
