@@ -58,6 +58,10 @@ impl Spent {
     fn nothing() -> Self {
         Self { since: Instant::now(), steps: 0, usage: Usage::default(), uncounted: 0 }
     }
+
+    fn tokens(&self) -> u64 {
+        self.usage.total_tokens().saturating_add(self.uncounted)
+    }
 }
 
 impl Default for Budget {
@@ -122,7 +126,7 @@ impl Budget {
     fn has_room_beyond(&self, more: u64) -> bool {
         let spent = self.spent();
         let counted = spent.usage.total_tokens();
-        let tokens = counted.saturating_add(spent.uncounted).saturating_add(more);
+        let tokens = spent.tokens().saturating_add(more);
         let cost = spent.usage.cost_usd.map(|cost| cost * tokens as f64 / counted.max(1) as f64);
         self.limits.tokens.is_none_or(|limit| tokens < limit)
             && self.limits.cost_usd.is_none_or(|limit| cost.is_some_and(|cost| cost < limit))
@@ -133,7 +137,7 @@ impl Budget {
             return Err(self.time_is_up());
         }
         let mut spent = self.spent();
-        let tokens = spent.usage.total_tokens().saturating_add(spent.uncounted);
+        let tokens = spent.tokens();
         if let Some(limit) = self.limits.steps.filter(|limit| spent.steps >= *limit) {
             return Err(format!("Stopped at the step limit ({limit})."));
         }

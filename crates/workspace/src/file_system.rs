@@ -1,4 +1,8 @@
-//! Which file systems can be relied on.
+//! Where the file system's word can be relied on.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use rustix::fs::StatFs;
 
@@ -19,4 +23,9 @@ const LOCAL: [u32; 8] = [
 #[allow(clippy::unnecessary_cast, reason = "the field's type differs between systems")]
 pub fn is_local(system: &StatFs) -> bool {
     cfg!(target_os = "linux") && LOCAL.contains(&(system.f_type as u32))
+}
+
+/// Whether `path` is a file with several hard links. A write changes it under all of them.
+pub fn has_other_names(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|now| now.is_file() && now.nlink() > 1)
 }

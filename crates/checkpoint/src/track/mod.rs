@@ -12,12 +12,12 @@ mod recover;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{io, mem};
 
 use agentry_protocol::{CancellationToken, Events, Filter, Level};
+use agentry_workspace::file_system::has_other_names;
 use agentry_workspace::{Workspace, WorkspaceExt};
 use serde::{Deserialize, Serialize};
 
@@ -114,8 +114,7 @@ impl Tracker {
     pub(crate) fn begin(&mut self, id: u64, turn: &Turn, scope: Scope, cancel: &CancellationToken) {
         let now = seconds(SystemTime::now());
         // Writing a file changes it under all of its names, and only a scan finds the others.
-        let has_other_names = |path: &PathBuf| matches!(status(path), Ok(Some(file)) if file.is_file() && file.nlink() > 1);
-        let everything = scope.everything || scope.files.iter().any(has_other_names);
+        let everything = scope.everything || scope.files.iter().any(|path| has_other_names(path));
         let mut bracket = Bracket { everything, ..Bracket::default() };
         if everything && self.has_baseline {
             self.scan();

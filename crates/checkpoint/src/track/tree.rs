@@ -5,7 +5,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use agentry_protocol::Filter;
-use agentry_workspace::changes::{Changes, Mark};
+use agentry_workspace::changes::{Changes, Mark, outermost};
 use agentry_workspace::walk::{Ignores, Walk};
 use agentry_workspace::{Workspace, parallel};
 
@@ -135,9 +135,7 @@ impl Tree {
                     });
                     paths.extend(ignored.map(|(key, _)| root.join(key.path())));
                 }
-                paths.sort_unstable();
-                paths.dedup_by(|path, outer| path.starts_with(outer));
-                self.list_under(paths, &mut found, eye)
+                self.list_under(outermost(paths), &mut found, eye)
             }
             _ => {
                 let known = self.entries.keys().filter(|key| key.path().is_relative());

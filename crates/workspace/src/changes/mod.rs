@@ -129,7 +129,7 @@ impl Record {
 }
 
 /// Each path once, less those that lie under another.
-fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+pub fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     paths.sort_unstable();
     paths.dedup_by(|path, kept| path.starts_with(kept));
     paths

@@ -6,7 +6,6 @@ use std::fs;
 use std::mem::{self, MaybeUninit};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +15,7 @@ use rustix::io::Errno;
 
 use super::witnesses::Witnesses;
 use super::{MAX_PATHS, outermost};
+use crate::file_system::has_other_names;
 use crate::walk::rules::{IGNORE_FILES, is_version_control};
 use crate::walk::{Entry, Ignores, Listing, Observer, Walk};
 use crate::{Workspace, file_system};
@@ -150,10 +150,6 @@ impl Watcher {
         }
         None
     }
-}
-
-fn has_other_names(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|now| now.is_file() && now.nlink() > 1)
 }
 
 /// Watches each folder before the walk lists it, so that nothing falls between the two.
