@@ -24,7 +24,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("subagents", &[FLOOR_1, "engine"]),
     ("conversation", &[FLOOR_1, FLOOR_2, "engine session checkpoint context"]),
     ("app", &[FLOOR_1, FLOOR_2, FLOOR_3, FLOOR_4]),
-    ("agentry", &["app protocol text sandbox mcp", FRONT_ENDS]),
+    ("agentry", &["app protocol text sandbox", FRONT_ENDS]),
     ("xtask", &["testkit"]),
 ];
 

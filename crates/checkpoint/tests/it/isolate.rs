@@ -195,10 +195,10 @@ async fn what_replaces_a_tracked_file_in_an_ignored_folder_is_merged_or_rescued(
 #[tokio::test]
 async fn a_link_that_leaves_the_workspace_is_merged_with_its_own_target() {
     for (script, links) in [("mv pkg moved", "moved/l"), ("cp -a pkg twin", "twin/l")] {
-        let project = Project::new("mkdir pkg ../shared; ln -s ../../shared pkg/l");
+        let project = Project::new("mkdir pkg ../beside; ln -s ../../beside pkg/l");
         let copy = project.checkpoints.isolate().await.unwrap();
         sh(copy.root(), script);
         assert_eq!(copy.merge().await.unwrap().conflicts, [""; 0]);
-        assert_eq!(project.user(&format!("readlink {links}")), "../../shared\n");
+        assert_eq!(project.user(&format!("readlink {links}")), "../../beside\n");
     }
 }
