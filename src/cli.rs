@@ -118,6 +118,9 @@ pub(crate) struct Options {
     /// Run a model on this machine: a GGUF file, a Hugging Face repository, or the default
     #[arg(long, value_name = "MODEL", global = true, help_heading = "Model")]
     local: Option<Option<String>>,
+    /// Ask the model one narrow question at a time: on or off [default: on for small local models]
+    #[arg(long, value_name = "SWITCH", global = true, help_heading = "Model")]
+    stepwise: Option<String>,
     /// Accept what the command would ask, such as a download for --local
     #[arg(short, long, global = true)]
     pub(crate) yes: bool,
@@ -205,6 +208,7 @@ impl Options {
             ("wire", &self.wire),
             ("effort", &self.effort),
             ("context_window", &self.context_window),
+            ("stepwise", &self.stepwise),
             ("mode", &self.mode),
             ("tools", &self.tools),
             ("max_steps", &self.max_steps),

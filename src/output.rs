@@ -1,10 +1,25 @@
 //! Writing to stdout and stderr without panics, and without obeying what the text contains.
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use agentry_text::printable;
 
 use crate::exit::{Exit, Failure};
+
+/// Where a line cannot be redrawn, slow work prints one this often.
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+pub(crate) const CLEAR_LINE: &str = "\r\x1b[K";
+
+/// Whether stderr is a terminal on which a line can be overwritten.
+pub(crate) fn can_redraw() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
+}
+
+/// What overwrites the current line with `line`. With wrapping off, it stays one row at any width.
+pub(crate) fn live_line(line: &str) -> String {
+    format!("{CLEAR_LINE}\x1b[?7l{}\x1b[?7h", printable(line))
+}
 
 /// Writes `text` to stdout as whole lines: exactly for a program, and harmlessly for a terminal.
 pub(crate) fn write(text: &str) -> io::Result<()> {

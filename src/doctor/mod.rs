@@ -81,7 +81,7 @@ async fn model(app: &App, models: &Models) -> String {
         None => "the provider's own".into(),
     };
     let key = match &chosen.key_source {
-        _ if is_local => "made up for this run".into(),
+        _ if is_local && provider.has_key() => "made up for this run".into(),
         Some(source) => format!("from {source}"),
         None => "none".into(),
     };
@@ -92,6 +92,7 @@ async fn model(app: &App, models: &Models) -> String {
         ("key", key),
         ("model", format!("{name} ({})", chosen.model_source)),
         ("window", format!("{context_window} tokens ({window_source})")),
+        ("stepwise", if chosen.is_stepwise { "on" } else { "off" }.into()),
         (
             "price",
             if client.knows_price() { "known" } else { "unknown, so --max-cost cannot be used" }

@@ -1,6 +1,7 @@
 //! `agent -p`: one task, no questions. The result goes to stdout and progress to stderr.
 
 mod progress;
+mod wait;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use agentry_protocol::{Command, Connection, Event, EventKind, Input, Level, Stat
 use serde_json::json;
 
 use self::progress::Progress;
+use self::wait::Wait;
 use crate::cli::{Format, Options, Task};
 use crate::exit::{Exit, Failure};
 use crate::logging::Destination;
@@ -55,22 +57,30 @@ async fn converse(
     let input = input(task)?;
     let models = crate::setup::models(options, &app).await?;
     let interrupt = Interrupt::listen()?;
+    let may_be_slow = models.in_use().provider.is_self_hosted();
 
     let (mut connection, commands, events) = Connection::open();
     let front_end = async {
         let _ = connection.commands.send(Command::Prompt(input));
-        let mut cancelled = false;
+        let (mut cancelled, mut wait) = (false, Wait::default());
+        let mut pulse = tokio::time::interval(output::LONGEST_SILENCE);
         let printed = loop {
             tokio::select! {
                 () = interrupt.token.cancelled(), if !cancelled => {
                     cancelled = true;
                     let _ = connection.commands.send(Command::Cancel);
                 }
+                _ = pulse.tick(), if may_be_slow => if let Some(what) = wait.describe() {
+                    printer.progress.pulse(what);
+                },
                 event = connection.events.recv() => match event {
                     None | Some(Event { kind: EventKind::Idle, .. }) => break Ok(()),
-                    Some(event) => if let Err(error) = printer.event(&event) {
-                        break Err(output::undelivered(&error));
-                    },
+                    Some(event) => {
+                        wait.follow(&event);
+                        if let Err(error) = printer.event(&event) {
+                            break Err(output::undelivered(&error));
+                        }
+                    }
                 },
             }
         };

@@ -1,9 +1,11 @@
 //! One line on stderr for each step.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use agentry_protocol::{Event, EventKind, Level, Outcome, Usage};
 use agentry_text::{printable, shorten};
+
+use crate::output::{CLEAR_LINE, can_redraw, live_line};
 
 const LINE_BYTES: usize = 160;
 
@@ -20,10 +22,8 @@ pub(super) struct Progress {
 
 impl Progress {
     pub(super) fn new() -> Self {
-        let live = io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         Self {
-            live,
+            live: can_redraw(),
             live_line_shown: false,
             running: Vec::new(),
             held: Some(Vec::new()),
@@ -69,15 +69,22 @@ impl Progress {
         }
     }
 
+    /// Shows that the run is alive, and waits for `what`.
+    pub(super) fn pulse(&mut self, what: String) {
+        match self.live {
+            true => self.write(&[], Some(what)),
+            false => self.write(&[format!("… {what}")], None),
+        }
+    }
+
     fn write(&mut self, lines: &[String], waiting_for: Option<String>) {
         let mut text =
-            String::from(if std::mem::take(&mut self.live_line_shown) { "\r\x1b[K" } else { "" });
+            String::from(if std::mem::take(&mut self.live_line_shown) { CLEAR_LINE } else { "" });
         for line in lines {
             text.extend([&*printable(line), "\n"]);
         }
         if let Some(what) = waiting_for.filter(|_| self.live) {
-            // With wrapping off, the line stays one row at any width.
-            text.extend(["\x1b[?7l… ", &*printable(&one_line(&what)), "\x1b[?7h"]);
+            text += &live_line(&format!("… {}", one_line(&what)));
             self.live_line_shown = true;
         }
         let _ = io::stderr().write_all(text.as_bytes());

@@ -1,13 +1,15 @@
 //! Plain questions and progress on the terminal, for the time before a front end owns it.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use agentry_app::Guide;
 use agentry_text::printable;
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex};
 
-use crate::output::remark;
+use crate::output::{CLEAR_LINE, LONGEST_SILENCE, can_redraw, live_line, remark};
 
 const CONTROL_C: u8 = 3;
 /// A longer list is better read elsewhere.
@@ -20,8 +22,9 @@ pub(super) struct Console {
     can_ask: bool,
     /// Whether something needed a yes that nobody could give.
     unanswered: AtomicBool,
-    /// One more than the step of progress that was shown last.
-    shown: AtomicU64,
+    has_live_line: AtomicBool,
+    /// When progress was last printed, where it cannot be redrawn.
+    last_line: Mutex<Option<Instant>>,
 }
 
 impl Console {
@@ -35,6 +38,12 @@ impl Console {
 
     pub(super) fn lacked_an_answer(&self) -> bool {
         self.unanswered.load(Relaxed)
+    }
+
+    fn clear_live_line(&self) {
+        if self.has_live_line.swap(false, Relaxed) {
+            show(CLEAR_LINE);
+        }
     }
 
     /// The next line that is typed, or `None` at the end of the input.
@@ -65,16 +74,19 @@ impl Console {
 
 impl Guide for Console {
     fn tell(&self, line: &str) {
+        self.clear_live_line();
         remark(line);
     }
 
-    fn progress(&self, done: u64, total: u64) {
-        let is_live = io::stderr().is_terminal();
-        let percent = done.min(total).saturating_mul(100) / total.max(1);
-        let step = 1 + if is_live { percent } else { percent / 10 };
-        if self.shown.swap(step, Relaxed) != step {
-            let end = if is_live && percent < 100 { '\r' } else { '\n' };
-            show(&format!("{percent:3}% of {:.2} GB{end}", total as f64 / 1e9));
+    fn progress(&self, line: Option<&str>) {
+        let Some(line) = line else { return self.clear_live_line() };
+        let mut last = self.last_line.lock().unwrap_or_else(PoisonError::into_inner);
+        if can_redraw() {
+            show(&live_line(line));
+            self.has_live_line.store(true, Relaxed);
+        } else if last.get_or_insert_with(Instant::now).elapsed() >= LONGEST_SILENCE {
+            remark(line);
+            *last = Some(Instant::now());
         }
     }
 

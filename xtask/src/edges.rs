@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::each;
 
-const FLOOR_1: &str = "protocol text sandbox config";
+const FLOOR_1: &str = "protocol text sandbox config gguf";
 const FLOOR_2: &str = "workspace";
 const FRONT_ENDS: &str = "tui acp";
-const FLOOR_3: &str = "tool-fs tool-search tool-shell tool-web tool-todo model policy session checkpoint context mcp hooks engine";
+const FLOOR_3: &str = "tool-fs tool-search tool-shell tool-web tool-todo model policy session checkpoint context stepwise mcp hooks engine";
 const FLOOR_4: &str = "subagents conversation";
 
 /// Crates, and those of ours that they may use. Dev-dependencies are free.
@@ -15,7 +15,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     (FLOOR_1, &[]),
     (FLOOR_2, &[FLOOR_1]),
     (
-        "tool-fs tool-search tool-shell tool-web tool-todo policy checkpoint context",
+        "tool-fs tool-search tool-shell tool-web tool-todo policy checkpoint context stepwise",
         &[FLOOR_1, FLOOR_2],
     ),
     ("model session mcp hooks testkit", &[FLOOR_1]),

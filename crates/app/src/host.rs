@@ -80,6 +80,9 @@ impl Wiring {
                 began_with.iter().any(|spec| spec.name == name)
                     && (*set == Tools::All || toolbox::offers(set, name))
             }
+            None if *set == Tools::All && self.models.in_use().is_stepwise => {
+                agentry_stepwise::TOOLS.contains(&name) || name.starts_with("mcp")
+            }
             None => toolbox::offers(set, name),
         }
     }
@@ -151,6 +154,7 @@ impl Host for Wiring {
             limits: &(self.briefing() + &check.collect::<String>()),
             skills: &needs.library.skills,
             window,
+            is_brief: self.models.in_use().is_stepwise,
         };
         // A script's prompt may be someone else's text, so its mentions approve nothing.
         let mentions = if self.setup.audience == Audience::Nobody {
@@ -177,7 +181,7 @@ impl Host for Wiring {
     }
 
     fn model(&self) -> Arc<dyn Model> {
-        self.models.current()
+        self.models.in_use().model(&self.setup.places, &self.app.policy)
     }
 
     async fn switch_model(&self, name: &str) -> Result<(), String> {

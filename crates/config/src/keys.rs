@@ -25,6 +25,7 @@ pub(crate) const SETTINGS: &[Key<Settings>] = &[
     ("max_output_tokens", |s, n, _| set(&mut s.max_output_tokens, n.count())),
     ("stall_timeout", |s, n, _| set(&mut s.stall_timeout, n.duration())),
     ("local", |s, n, _| local(n).map(|model| s.local = model)),
+    ("stepwise", |s, n, _| set(&mut s.stepwise, n.switch())),
     ("providers", |s, n, r| r.named_tables(&mut s.providers, n, PROVIDER)),
     ("models", |s, n, r| r.named_tables(&mut s.models, n, MODEL)),
     ("mode", |s, n, _| n.choice().map(|mode| s.mode = mode)),

@@ -27,6 +27,8 @@ pub struct Settings {
     pub stall_timeout: Option<Duration>,
     /// The model to run on this machine: a GGUF file, a Hugging Face repository, or empty for the default.
     pub local: Option<String>,
+    /// Whether the model is asked one narrow question at a time. Unset, small self-hosted ones are.
+    pub stepwise: Option<bool>,
     /// Providers that the user added or adjusted.
     pub providers: BTreeMap<String, Provider>,
     /// Facts about models, by name.
@@ -79,6 +81,7 @@ impl Default for Settings {
             max_output_tokens: None,
             stall_timeout: None,
             local: None,
+            stepwise: None,
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
             mode: Mode::default(),

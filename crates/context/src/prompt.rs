@@ -4,13 +4,17 @@ use std::time::SystemTime;
 
 use agentry_protocol::{Events, ToolSpec};
 use agentry_text::{printable, shorten};
+use agentry_workspace::WorkspaceExt;
 use agentry_workspace::git::Repository;
 use agentry_workspace::walk::{Kind, Walk};
 
 use crate::{Places, Skill, instructions};
 
 const GUIDANCE: &str = include_str!("../prompts/system.md");
+const BRIEF_GUIDANCE: &str = include_str!("../prompts/brief.md");
 const SMALL_WINDOW: u64 = 16_384;
+/// A project with no more entries than this is listed whole in a brief prompt.
+const FEW_ENTRIES: usize = 50;
 
 /// What a system prompt is made from.
 pub struct Prompt<'a> {
@@ -26,6 +30,8 @@ pub struct Prompt<'a> {
     pub skills: &'a [Skill],
     /// The model's window, in tokens. A small one gets a leaner prompt.
     pub window: u64,
+    /// Whether it is for a small model, which is led step by step and pays dearly for each token.
+    pub is_brief: bool,
 }
 
 impl Prompt<'_> {
@@ -44,7 +50,7 @@ impl Prompt<'_> {
     }
 
     fn guidance(&self) -> String {
-        let mut lines = GUIDANCE.lines();
+        let mut lines = if self.is_brief { BRIEF_GUIDANCE } else { GUIDANCE }.lines();
         let opening = lines.next().map(|opening| self.role.map_or(opening, str::trim));
         let applicable = lines.filter_map(|line| match line.split_once(" <!-- ") {
             None => Some(line),
@@ -58,6 +64,10 @@ impl Prompt<'_> {
     }
 
     fn surroundings(&self) -> String {
+        if self.is_brief {
+            let files = self.all_files().unwrap_or_else(|| self.top_level());
+            return printable(&format!("{}\nProject files: {files}", self.limits)).into_owned();
+        }
         let workspace = &self.places.workspace;
         let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH))
             .to_string();
@@ -75,6 +85,18 @@ impl Prompt<'_> {
         lines.extend(added.map(|dir| format!("Also usable: {}", dir.display())));
         lines.push(self.limits.to_owned());
         printable(lines.join("\n").trim_end()).into_owned()
+    }
+
+    /// Every file's path, if there are few.
+    fn all_files(&self) -> Option<String> {
+        let Places { workspace, hidden, .. } = self.places;
+        let listing =
+            Walk::new(workspace, workspace.root()).max_entries(FEW_ENTRIES).hidden(hidden).run();
+        let files = listing.entries.iter().filter(|entry| entry.kind != Kind::Folder);
+        let paths =
+            files.map(|file| workspace.relative(&file.path).to_string_lossy().replace('\n', " "));
+        let paths = paths.collect::<Vec<_>>().join(", ");
+        Some(paths).filter(|paths| !listing.incomplete && !paths.is_empty())
     }
 
     fn top_level(&self) -> String {

@@ -149,7 +149,7 @@ pub(crate) const ROWS: &[Row] = &[
         server: Some("http://127.0.0.1:11434"),
         url_variable: Some("OLLAMA_HOST"),
         window: WindowSource::Ollama,
-        quirks: &[Quirk::NoToolChoice],
+        quirks: &[Quirk::NoToolChoice, Quirk::StatedSampling, Quirk::EffortNone],
         ..SELF_HOSTED
     },
     Row {
@@ -162,12 +162,14 @@ pub(crate) const ROWS: &[Row] = &[
         name: "llama.cpp",
         server: Some("http://127.0.0.1:8080"),
         window: WindowSource::LlamaCpp,
+        quirks: &[Quirk::ThinkingInTemplate],
         ..SELF_HOSTED
     },
     Row {
         name: "vllm",
         server: Some("http://127.0.0.1:8000"),
         window: WindowSource::ModelList,
+        quirks: &[Quirk::ThinkingInTemplate],
         ..SELF_HOSTED
     },
 ];

@@ -18,6 +18,7 @@ mod provider;
 mod quirks;
 mod retry;
 mod schema;
+mod size;
 mod stream;
 mod text_calls;
 mod throttle;

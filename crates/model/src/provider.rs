@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::address::Address;
 use crate::catalog::{OTHER, ROWS, Row};
+use crate::quirks::Quirk;
 use crate::{SetupError, Wire};
 
 /// Who serves models, where, and in which format.
@@ -22,6 +23,8 @@ pub struct Provider {
     pub(crate) headers: Vec<(String, Key)>,
     /// Where the output of a server that we have started goes.
     pub(crate) log: Option<PathBuf>,
+    /// Those of its row, and any that a server of our own adds.
+    pub(crate) quirks: Vec<Quirk>,
     pub(crate) row: &'static Row,
 }
 
@@ -186,6 +189,7 @@ impl Provider {
             key_source: None,
             log: None,
             headers: Vec::new(),
+            quirks: row.quirks.to_vec(),
             row,
         }
     }

@@ -52,6 +52,15 @@ pub(crate) enum Quirk {
     CacheKey,
     /// Its usage states the cost.
     StatesCost,
+    /// Its own default samples too freely for code, so a temperature is always sent.
+    StatedSampling,
+    /// The model does not think unless an effort is given.
+    ThinksOnlyIfAsked,
+    /// Thinking is turned off by the effort `none`.
+    EffortNone,
+    /// Thinking is turned off by an argument of the chat template.
+    ThinkingInTemplate,
+    NoReplySchema,
 }
 
 /// A change that is worth another attempt.
@@ -65,6 +74,7 @@ const SIGNS: &[(Quirk, Option<Wire>, &[&str])] = &[
     (Quirk::NineCharacterIds, Some(Wire::Chat), &["length of 9", "length 9"]),
     (Quirk::PlainIds, Some(Wire::Chat), &["tool_use.id", "].id'"]),
     (Quirk::NoStreamOptions, Some(Wire::Chat), &["stream_options"]),
+    (Quirk::NoReplySchema, Some(Wire::Chat), &["response_format", "json_schema", "grammar"]),
     (Quirk::NoToolChoice, None, &["tool_choice"]),
     (Quirk::NoUserAfterTool, Some(Wire::Chat), &["after role 'tool'", "roles must alternate"]),
     (Quirk::ReasoningAlways, Some(Wire::Chat), &["must be passed back"]),

@@ -113,12 +113,7 @@ impl Window {
 
 /// Only a loaded model has a window in force. Its trained maximum is usually far larger.
 async fn ollama(transport: &Transport, model: &str) -> Option<u64> {
-    let loaded = async || {
-        let running = get(transport, "/api/ps").await?;
-        let latest = format!("{model}:latest");
-        let ours = items(&running["models"]).find(|it| it["name"] == model || it["name"] == latest);
-        Some(ours.and_then(|ours| tokens(&ours["context_length"])))
-    };
+    let loaded = async || Some(tokens(&ollama_entry(transport, model).await?["context_length"]));
     if let Some(tokens) = loaded().await? {
         return Some(tokens);
     }
@@ -128,17 +123,31 @@ async fn ollama(transport: &Transport, model: &str) -> Option<u64> {
     loaded().await?
 }
 
+/// What Ollama says of `model`: null if it is not loaded, and `None` if this is no Ollama.
+pub(crate) async fn ollama_entry(transport: &Transport, model: &str) -> Option<Value> {
+    let running = get(transport, "/api/ps").await?;
+    let latest = format!("{model}:latest");
+    let ours = items(&running["models"]).find(|it| it["name"] == model || it["name"] == latest);
+    Some(ours.cloned().unwrap_or_default())
+}
+
 async fn llama_cpp(transport: &Transport) -> Option<u64> {
     tokens(&get(transport, "/props").await?["default_generation_settings"]["n_ctx"])
 }
 
 async fn lm_studio(transport: &Transport, model: &str) -> Option<u64> {
+    let entry = lm_studio_entry(transport, model).await?;
+    let mut loaded = items(&entry["loaded_instances"]);
+    let ours = loaded.find(|instance| entry["key"] == model || instance["id"] == model)?;
+    tokens(&ours["config"]["context_length"])
+}
+
+/// What LM Studio says of `model`, which is the name of a model or of a loaded instance of one.
+pub(crate) async fn lm_studio_entry(transport: &Transport, model: &str) -> Option<Value> {
     let list = get(transport, "/api/v1/models").await?;
-    items(&list["models"]).find_map(|entry| {
-        let mut loaded = items(&entry["loaded_instances"]);
-        let ours = loaded.find(|instance| entry["key"] == model || instance["id"] == model)?;
-        tokens(&ours["config"]["context_length"])
-    })
+    let has_instance =
+        |entry: &Value| items(&entry["loaded_instances"]).any(|it| it["id"] == model);
+    items(&list["models"]).find(|entry| entry["key"] == model || has_instance(entry)).cloned()
 }
 
 async fn get(transport: &Transport, path: &str) -> Option<Value> {

@@ -56,12 +56,29 @@ pub struct Request<'a> {
     pub tools: &'a [ToolSpec],
     /// When false the reply has no calls, whatever `tools` lists.
     pub may_call: bool,
+    /// What the reply is held to, where the server can do that.
+    pub form: Option<&'a ReplyForm>,
+}
+
+/// Narrows one reply, for a small model. The model does not think first unless it
+/// was given an effort. A server may ignore any of this, so check what comes back.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ReplyForm {
+    /// The JSON Schema that the reply's text must fit.
+    pub schema: Option<serde_json::Value>,
+    /// The reply ends before this text.
+    pub stop: Option<String>,
+    /// The most tokens in it.
+    pub max_tokens: Option<u64>,
+    /// How freely its tokens are chosen, from 0.
+    pub temperature: f64,
 }
 
 impl<'a> Request<'a> {
     /// A request that allows calls.
     pub fn new(system: &'a str, messages: &'a [Message], tools: &'a [ToolSpec]) -> Self {
-        Self { system, messages, tools, may_call: true }
+        Self { system, messages, tools, may_call: true, form: None }
     }
 
     /// A cautious guess at its size in tokens.

@@ -137,9 +137,9 @@ impl Children {
 impl Factory for Children {
     async fn build(&self, spawn: Spawn<'_>) -> Result<Child, ToolError> {
         let Spawn { role, task, tag, isolated, events, orchestrator, .. } = spawn;
-        let model = match &role.model {
+        let connection = match &role.model {
             Some(name) => self.wiring.models.named(name).await.map_err(ToolError::new)?,
-            None => self.wiring.models.current(),
+            None => self.wiring.models.in_use(),
         };
         let copy = if isolated {
             let copy = self.checkpoints.isolate().await.map_err(ToolError::new)?;
@@ -169,6 +169,7 @@ impl Factory for Children {
                 self.places.workspace.root().display()
             );
         }
+        let model = connection.model(&child.places, &child.policy);
         let window = model.info().context_window;
         let prompt = Prompt {
             places: &child.places,
@@ -177,6 +178,7 @@ impl Factory for Children {
             limits: &limits,
             skills: &self.needs.library.skills,
             window,
+            is_brief: connection.is_stepwise,
         };
         // The person has already been warned of any unusable instruction file.
         let system = if isolated {

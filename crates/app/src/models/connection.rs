@@ -5,14 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentry_config::Config;
-use agentry_model::{Client, Offer, Provider};
-use agentry_protocol::ModelErrorKind;
+use agentry_context::Places;
+use agentry_model::{Client, Offer, Provider, Wire};
+use agentry_policy::Policy;
+use agentry_protocol::{Mode, Model, ModelErrorKind};
+use agentry_stepwise::{Project, Stepwise};
 
+use super::step::Step;
 use super::{Guide, settings};
 use crate::Error;
 
 /// Below this, the tools' descriptions leave too little room for the work.
 const SMALLEST_USEFUL_WINDOW: u64 = 8_192;
+/// A model with fewer parameters is not left to plan its own calls.
+const FEWEST_FOR_FREE_CALLS: u64 = 10_000_000_000;
 
 /// A model that is ready for use.
 #[derive(Clone)]
@@ -27,6 +33,8 @@ pub struct Connection {
     pub key_source: Option<String>,
     /// What chose the model.
     pub model_source: String,
+    /// Whether it is asked one narrow question at a time.
+    pub is_stepwise: bool,
 }
 
 impl Connection {
@@ -52,7 +60,29 @@ impl Connection {
             learn_window(&client, &provider, &name, guide).await;
         }
         let key_source = settings::key_source(config, &provider);
-        Ok(Self { client, provider, provider_source, key_source, model_source })
+        let is_stepwise = match config.settings.stepwise {
+            Some(wanted) => wanted,
+            // Only this format lets a server hold a reply to a schema.
+            None if provider.is_self_hosted() && provider.wire() == Wire::Chat => {
+                client.parameters().await.is_some_and(|count| count < FEWEST_FOR_FREE_CALLS)
+            }
+            None => false,
+        };
+        Ok(Self { client, provider, provider_source, key_source, model_source, is_stepwise })
+    }
+
+    /// The model for an agent that works in `places` under `policy`.
+    pub(crate) fn model(&self, places: &Places, policy: &Policy) -> Arc<dyn Model> {
+        if !self.is_stepwise {
+            return self.client.clone();
+        }
+        let policy = policy.clone();
+        let project = Project {
+            workspace: places.workspace.clone(),
+            hidden: places.hidden.clone(),
+            may_edit: Box::new(move || policy.mode() != Mode::Plan),
+        };
+        Arc::new(Stepwise::new(self.client.clone(), project))
     }
 
     /// Whether its server lists `model`, with or without a tag.
@@ -69,7 +99,7 @@ async fn learn_window(client: &Client, provider: &Provider, name: &str, guide: &
         Ok(window) => window,
         Err(_) => {
             guide.tell(&format!("Waiting for {} to load {name}…", provider.name()));
-            learning.await
+            Step::new("loading", guide).watch(learning).await
         }
     };
     if let Some(window) = window.filter(|window| *window < SMALLEST_USEFUL_WINDOW) {

@@ -5,6 +5,7 @@ use agentry_model::{LocalModel, Provider};
 use agentry_protocol::{ModelError, ModelErrorKind};
 
 use super::Guide;
+use super::step::{Step, gigabytes};
 use crate::Error;
 
 const OTHER_WAYS: &str = "Other ways: --local FILE.gguf, --local OWNER/REPOSITORY, a mirror in HF_ENDPOINT, \
@@ -24,29 +25,55 @@ pub(super) async fn start(
     };
     let (named, cache) = (Some(model).filter(|model| !model.is_empty()), &config.folders.cache);
     let variable = |name: &str| config.environment.get(name).map(str::to_owned);
-    let mut local = LocalModel::find(named, cache, variable).await.map_err(failed)?;
+    let finding = LocalModel::find(named, cache, variable);
+    let mut local = Step::new("asking the hub", guide).watch(finding).await.map_err(failed)?;
+    tell_notices(&mut local, guide);
 
-    if let Some(command) = local.install_command() {
-        if !guide.confirm(&format!("llama-server is missing. Install it with `{command}`?")) {
-            return Err(Error::usage(format!(
-                "--local needs llama-server, which is not on PATH. --yes installs it with `{command}`."
-            )));
-        }
-        guide.tell(&format!("Running `{command}`…"));
-        local.install().await.map_err(failed)?;
+    // Every question comes before the work, so that a no costs nothing and a yes needs no watching.
+    let install = local.install_command();
+    if let Some(command) = &install
+        && !guide
+            .confirm(&format!("No engine to run models is installed. Get one with `{command}`?"))
+    {
+        return Err(Error::usage(format!(
+            "--local needs an engine, llama-server or ollama. --yes installs it with `{command}`."
+        )));
     }
-    if let Some(bytes) = local.missing_bytes() {
-        let what =
-            format!("{} ({:.2} GB) to {}", local.name(), bytes as f64 / 1e9, cache.display());
-        if named.is_none() && !guide.confirm(&format!("Download {what}?")) {
-            return Err(Error::usage(format!(
-                "--local needs to download {what}. --yes accepts that."
-            )));
-        }
+    let download = local.missing_bytes().map(|bytes| {
+        let kept =
+            local.converted_bytes().map(|kept| format!("; {} once converted", gigabytes(kept)));
+        let (size, kept) = (gigabytes(bytes), kept.unwrap_or_default());
+        format!("{} ({size}{kept}) to {}", local.name(), cache.display())
+    });
+    if let Some(what) = &download
+        && named.is_none()
+        && !guide.confirm(&format!("Download {what}?"))
+    {
+        return Err(Error::usage(format!("--local needs to download {what}. --yes accepts that.")));
+    }
+
+    if let Some(command) = install {
+        guide.tell(&format!("Installing the engine: {command}"));
+        Step::new("installing", guide).watch(local.install()).await.map_err(failed)?;
+    }
+    if let Some(what) = download {
         guide.tell(&format!("Downloading {what}. If interrupted, it resumes."));
-        local.download(|done, total| guide.progress(done, total)).await.map_err(failed)?;
+        let step = Step::new("downloading", guide);
+        step.watch(local.download(|done, total| step.reach(done, total))).await.map_err(failed)?;
     }
-    guide.tell(&format!("Starting llama-server with {}…", local.name()));
-    let provider = local.start(config.settings.context_window).await.map_err(failed)?;
+    if local.converted_bytes().is_some() {
+        let step = Step::new("converting", guide);
+        step.watch(local.convert(|done, total| step.reach(done, total))).await.map_err(failed)?;
+    }
+    guide.tell(&format!("Loading {}…", local.name()));
+    let starting = local.start(config.settings.context_window);
+    let provider = Step::new("loading", guide).watch(starting).await.map_err(failed)?;
+    tell_notices(&mut local, guide);
     Ok((local, provider))
+}
+
+fn tell_notices(local: &mut LocalModel, guide: &dyn Guide) {
+    for notice in local.take_notices() {
+        guide.tell(&notice);
+    }
 }

@@ -3,12 +3,13 @@
 mod connection;
 mod local;
 mod settings;
+mod step;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use agentry_config::Config;
-use agentry_model::{Chooser, Client, LocalModel};
+use agentry_model::{Chooser, LocalModel};
 use agentry_protocol::Model;
 
 use self::connection::Connection;
@@ -26,14 +27,14 @@ pub struct Models {
     /// What the run began with. Its server may have no name or address that would lead back to it.
     first: Connection,
     state: Mutex<State>,
-    /// The `llama-server` of `--local`, which ends with this.
+    /// The engine of `--local`, which ends with this.
     local: Option<LocalModel>,
 }
 
 struct State {
     current: Connection,
     /// By the name that was asked for. Agents on one model share a client, and so its rate limit.
-    others: HashMap<String, Arc<Client>>,
+    others: HashMap<String, Connection>,
 }
 
 /// Whoever watches while a model is found and started. By default, nobody.
@@ -41,8 +42,8 @@ pub trait Guide: Sync {
     /// Shows a line.
     fn tell(&self, _line: &str) {}
 
-    /// Shows how far a download has come, in bytes.
-    fn progress(&self, _done: u64, _total: u64) {}
+    /// Is given a line on the work under way about once a second, and `None` when that work ends.
+    fn progress(&self, _line: Option<&str>) {}
 
     /// Asks a question that takes yes or no.
     fn confirm(&self, _question: &str) -> bool {
@@ -121,17 +122,13 @@ impl Models {
         self.chooser.providers().find(|usual| usual.name() == provider.name())?.base_url()
     }
 
-    pub(crate) fn current(&self) -> Arc<dyn Model> {
-        self.state().current.client.clone()
-    }
-
     /// Another model, for a child agent.
-    pub(crate) async fn named(&self, name: &str) -> Result<Arc<dyn Model>, Error> {
+    pub(crate) async fn named(&self, name: &str) -> Result<Connection, Error> {
         if let Some(known) = self.state().others.get(name) {
             return Ok(known.clone());
         }
-        let client = self.other(name).await?.client;
-        Ok(self.state().others.entry(name.into()).or_insert(client).clone())
+        let other = self.other(name).await?;
+        Ok(self.state().others.entry(name.into()).or_insert(other).clone())
     }
 
     pub(crate) async fn switch(&self, name: &str) -> Result<(), Error> {

@@ -8,6 +8,7 @@ fn prompt(scratch: &Scratch, tools: &[&str], window: u64) -> String {
     let tools: Vec<_> =
         tools.iter().map(|name| ToolSpec::new(name, ToolKind::Other, "", json!({}))).collect();
     let prompt = Prompt {
+        is_brief: false,
         places: &scratch.places,
         tools: &tools,
         role: None,

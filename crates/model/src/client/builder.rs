@@ -81,7 +81,7 @@ impl ClientBuilder {
             transport: Arc::new(transport),
             window: Arc::new(Window::new(provider.row.window, self.context_window)),
             throttle: Throttle::default(),
-            quirks: Mutex::new(Quirks::new(provider.row.quirks)),
+            quirks: Mutex::new(Quirks::new(&provider.quirks)),
             provider,
             model,
         })

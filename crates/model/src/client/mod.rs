@@ -45,7 +45,7 @@ impl Client {
 
     /// Whether replies come with a cost.
     pub fn knows_price(&self) -> bool {
-        self.price.is_some() || self.provider.row.quirks.contains(&Quirk::StatesCost)
+        self.price.is_some() || self.provider.quirks.contains(&Quirk::StatesCost)
     }
 
     /// The models that the server offers.
@@ -57,6 +57,12 @@ impl Client {
     /// Ollama has to load the model to tell.
     pub async fn learn_window(&self) -> Option<u64> {
         self.window.learn(&self.transport, &self.model).await
+    }
+
+    /// Asks how many parameters the model has. Ollama tells once it has loaded the model, and
+    /// llama.cpp and LM Studio always.
+    pub async fn parameters(&self) -> Option<u64> {
+        crate::size::parameters(&self.transport, self.provider.row.window, &self.model).await
     }
 
     async fn attempt(

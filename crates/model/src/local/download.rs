@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use tokio::fs::{self, File};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 
-use super::file_error;
-use super::hub::{Hub, PATIENCE, RemoteFile};
+use super::remote::{self, PATIENCE, RemoteFile};
+use super::{file_error, open_alone};
 use crate::SetupError;
 use crate::failure::{Failure, Fault};
 
@@ -21,21 +21,21 @@ pub(super) fn so_far(path: &Path) -> u64 {
     partial(path).metadata().map_or(0, |metadata| metadata.len())
 }
 
-fn partial(path: &Path) -> PathBuf {
+/// The name that a file has until it is whole.
+pub(super) fn partial(path: &Path) -> PathBuf {
     path.with_added_extension("part")
 }
 
 pub(super) async fn fetch(
-    hub: &Hub,
     remote: &RemoteFile,
     path: &Path,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<(), SetupError> {
     let partial = partial(path);
-    let mut file = BufWriter::with_capacity(BUFFER, open(&partial).await?);
+    let mut file = BufWriter::with_capacity(BUFFER, File::from(open_alone(&partial)?));
     let (mut furthest, mut setbacks) = (so_far(path), 0);
     while so_far(path) < remote.size {
-        let outcome = receive(hub, remote, &mut file, so_far(path), progress).await;
+        let outcome = receive(remote, &mut file, so_far(path), progress).await;
         file.flush().await.map_err(file_error(&partial))?;
         let Err(failure) = outcome else { break };
         setbacks = if so_far(path) > furthest { 0 } else { setbacks + 1 };
@@ -49,7 +49,7 @@ pub(super) async fn fetch(
                 | Fault::ConnectTimeout
         );
         if !may_pass || setbacks >= MOST_SETBACKS {
-            return Err(hub.error(remote.name(), failure));
+            return Err(remote::error(&remote.url, remote.name(), &failure));
         }
         tokio::time::sleep(crate::retry::backoff(setbacks)).await;
     }
@@ -66,26 +66,14 @@ pub(super) async fn fetch(
     fs::rename(&partial, path).await.map_err(file_error(path))
 }
 
-/// Opens `partial` for appending, as its only writer.
-async fn open(partial: &Path) -> Result<File, SetupError> {
-    fs::create_dir_all(partial.parent().unwrap_or(partial)).await.map_err(file_error(partial))?;
-    let file = std::fs::File::options().create(true).append(true).open(partial);
-    let file = file.map_err(file_error(partial))?;
-    if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
-        return Err(SetupError(format!("another process is downloading {}", partial.display())));
-    }
-    Ok(file.into())
-}
-
 async fn receive(
-    hub: &Hub,
     remote: &RemoteFile,
     file: &mut BufWriter<File>,
     mut length: u64,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<(), Failure> {
     let unwritable = |error: std::io::Error| Failure::new(Fault::Unusable, error.to_string());
-    let mut response = hub.get(remote.url.clone(), length).await?;
+    let mut response = remote::get(&remote.url, remote.token.as_ref(), length).await?;
     if response.status() != StatusCode::PARTIAL_CONTENT {
         file.get_ref().set_len(0).await.map_err(unwritable)?;
         length = 0;
@@ -108,5 +96,9 @@ async fn sha256(path: &Path) -> std::io::Result<String> {
     while let length @ 1.. = file.read(&mut buffer).await? {
         hasher.update(&buffer[..length]);
     }
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(&hasher.finalize()))
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,20 +1,13 @@
 //! The Hugging Face hub.
 
-use std::time::Duration;
-
-use reqwest::Response;
-use reqwest::redirect::Policy;
 use serde_json::Value;
 use url::Url;
 
+use super::remote::{self, RemoteFile};
 use crate::SetupError;
 use crate::address::Address;
 use crate::failure::{Failure, Fault};
-use crate::net::{http_client, read_up_to, successful};
 use crate::provider::Key;
-
-/// The longest silence of the hub.
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Where models are downloaded from.
 #[derive(Debug, Clone)]
@@ -23,17 +16,18 @@ pub(super) struct Hub {
     token: Option<Key>,
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct RemoteFile {
-    pub(super) url: Url,
-    pub(super) size: u64,
-    pub(super) sha256: Option<String>,
+/// Why the hub gives no model that can be run.
+pub(super) enum HubError {
+    /// It will not give this one, but may give another.
+    Refused(SetupError),
+    /// It could not be asked, or what it has under that name cannot be used here.
+    Failed(SetupError),
 }
 
-impl RemoteFile {
-    pub(super) fn name(&self) -> &str {
-        self.url.path().rsplit('/').next().unwrap_or_default()
-    }
+/// One file of a repository.
+pub(super) struct Listed {
+    pub(super) file: RemoteFile,
+    pub(super) is_in_subfolder: bool,
 }
 
 impl Hub {
@@ -43,49 +37,49 @@ impl Hub {
         Ok(Self { address, token: token.map(|token| Key(token.trim().into())) })
     }
 
-    pub(super) async fn files(&self, repository: &str) -> Result<Vec<RemoteFile>, SetupError> {
+    pub(super) async fn files(&self, repository: &str) -> Result<Vec<Listed>, HubError> {
         let mut url = self.address.join(&format!("/api/models/{repository}/tree/main"));
         url.set_query(Some("recursive=true"));
-        let response = self.get(url, 0).await.map_err(|it| self.error(repository, it))?;
-        let body = tokio::time::timeout(PATIENCE, read_up_to(response, 16 << 20)).await;
-        let list =
-            serde_json::from_slice::<Vec<Value>>(&body.unwrap_or_default()).map_err(|_| {
-                self.error(
-                    repository,
-                    Failure::new(Fault::Transient, "its list of files is unreadable"),
-                )
-            })?;
-        let files = list.iter().filter_map(|file| {
-            let path = format!("/{repository}/resolve/main/{}", file["path"].as_str()?);
-            let sha256 = file["lfs"]["oid"].as_str().map(Into::into);
-            Some(RemoteFile { url: self.address.join(&path), size: file["size"].as_u64()?, sha256 })
+        let list = self.document(repository, &url).await?;
+        let list = serde_json::from_slice::<Vec<Value>>(&list).map_err(|_| {
+            self.error(
+                repository,
+                &Failure::new(Fault::Transient, "its list of files is unreadable"),
+            )
+        })?;
+        let files = list.iter().filter_map(|entry| {
+            let path = entry["path"].as_str()?;
+            let file = RemoteFile {
+                url: self.address.join(&format!("/{repository}/resolve/main/{path}")),
+                size: entry["size"].as_u64()?,
+                sha256: entry["lfs"]["oid"].as_str().map(Into::into),
+                token: self.token.clone(),
+            };
+            Some(Listed { file, is_in_subfolder: path.contains('/') })
         });
         Ok(files.collect())
     }
 
-    /// Gets `url` from the byte at `start`. A redirect to another host does not carry the token.
-    pub(super) async fn get(&self, url: Url, start: u64) -> Result<Response, Failure> {
-        let mut request = http_client(&url, Policy::limited(5)).await?.get(url);
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(&token.0);
-        }
-        if start > 0 {
-            request = request.header("range", format!("bytes={start}-"));
-        }
-        let response = tokio::time::timeout(PATIENCE, request.send()).await;
-        successful(response.map_err(|_| Failure::new(Fault::Stalled, "it does not answer"))?).await
+    /// Reads a small file of `repository` without storing it.
+    pub(super) async fn document(&self, repository: &str, url: &Url) -> Result<Vec<u8>, HubError> {
+        let document = remote::document(url, self.token.as_ref()).await;
+        document.map_err(|failure| self.error(repository, &failure))
     }
 
-    pub(super) fn error(&self, what: &str, failure: Failure) -> SetupError {
-        let secrets: Vec<_> = self.token.iter().map(|token| token.0.clone()).collect();
-        let (host, Failure { fault, message, .. }) =
-            (self.address.host(), failure.without(&secrets));
-        SetupError(match fault {
-            Fault::BadKey | Fault::NotFound => format!(
-                "{host} refused the download of {what} ({message}); check the name, and set \
-                 HF_TOKEN if the model is gated"
-            ),
-            _ => format!("cannot download {what} from {host}: {message}"),
-        })
+    /// Asks for the last byte of `file`. A gated repository lists its files, and then refuses them.
+    pub(super) async fn probe(&self, repository: &str, file: &RemoteFile) -> Result<(), HubError> {
+        let answer = remote::get(&file.url, self.token.as_ref(), file.size.saturating_sub(1)).await;
+        answer.map(drop).map_err(|failure| self.error(repository, &failure))
+    }
+
+    fn error(&self, repository: &str, failure: &Failure) -> HubError {
+        let error = remote::error(self.address.url(), repository, failure);
+        if remote::is_refusal(failure) { HubError::Refused(error) } else { HubError::Failed(error) }
+    }
+}
+
+impl From<SetupError> for HubError {
+    fn from(error: SetupError) -> Self {
+        Self::Failed(error)
     }
 }

@@ -79,11 +79,15 @@ pub(crate) fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
         true => ("reasoning", json!({"effort": effort})),
         false => ("reasoning_effort", json!(effort)),
     });
+    // A form's limit leaves no room for thinking.
+    let of_form =
+        out.request.form.filter(|_| out.effort().is_none()).and_then(|form| form.max_tokens);
+    let most_tokens = out.max_output_tokens.into_iter().chain(of_form).min();
     let options = [
         (!out.has(Quirk::NoStreamOptions))
             .then(|| ("stream_options", json!({"include_usage": true}))),
         out.forbids_calls().then(|| ("tool_choice", json!("none"))),
-        out.max_output_tokens.map(|tokens| (limit, json!(tokens))),
+        most_tokens.map(|tokens| (limit, json!(tokens))),
         effort,
     ];
     let tools = out.tools().iter().map(|tool| Tool::Function {
@@ -95,8 +99,42 @@ pub(crate) fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     if out.has(Quirk::MarkedCaching) && out.model.contains("anthropic/") {
         mark_for_caching(&mut messages);
     }
-    let options = options.into_iter().flatten().map(|(name, value)| (name.into(), value)).collect();
+    let options = options.into_iter().flatten().chain(decoding(out));
+    let options = options.map(|(name, value)| (name.into(), value)).collect();
     Body { model: out.model, stream: true, options, tools: tools.collect(), messages }
+}
+
+/// The options that steer how a self-hosted server chooses tokens.
+fn decoding(out: &Outgoing<'_>) -> Vec<(&'static str, Value)> {
+    /// What the makers of Qwen, SmolLM and Llama advise.
+    const USUAL_TEMPERATURE: f64 = 0.6;
+    const TOP_P: f64 = 0.95;
+    let (form, mut options) = (out.request.form, Vec::new());
+    let usual = out.has(Quirk::StatedSampling).then_some(USUAL_TEMPERATURE);
+    if let Some(temperature) = form.map(|form| form.temperature).or(usual) {
+        options.extend([("temperature", json!(temperature)), ("top_p", json!(TOP_P))]);
+    }
+    if let Some(schema) = form.and_then(|form| form.schema.as_ref())
+        && !out.has(Quirk::NoReplySchema)
+    {
+        let format =
+            json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
+        options.push(("response_format", format));
+    }
+    if out.effort().is_some() {
+        return options;
+    }
+    if let Some(stop) = form.and_then(|form| form.stop.as_ref()) {
+        options.push(("stop", json!([stop])));
+    }
+    if form.is_some() || out.has(Quirk::ThinksOnlyIfAsked) {
+        if out.has(Quirk::EffortNone) && !out.has(Quirk::NoEffort) {
+            options.push(("reasoning_effort", json!("none")));
+        } else if out.has(Quirk::ThinkingInTemplate) {
+            options.push(("chat_template_kwargs", json!({"enable_thinking": false})));
+        }
+    }
+    options
 }
 
 fn entries<'a>(out: &Outgoing<'a>) -> Vec<Entry<'a>> {

@@ -1,0 +1,75 @@
+//! Compares what the model wrote with what was there, to tell its change from its slips.
+
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::region::{indent, is_blank};
+
+/// How alike two lines are, from 0 to 1, when one is taken for a changed copy of the other.
+const ALIKE: f64 = 0.5;
+
+/// `new` without what the model changed in passing: a title, the depth of the whole, blank lines
+/// and trailing spaces.
+pub(super) fn tidy(path: &str, old: &[String], mut new: Vec<String>) -> Vec<String> {
+    drop_title(path, old, &mut new);
+    if let Some(missing) = outer_indent(old).strip_prefix(outer_indent(&new)) {
+        for line in new.iter_mut().filter(|line| !is_blank(line)) {
+            line.insert_str(0, missing);
+        }
+    }
+    let mut tidied = Vec::new();
+    for step in capture_diff_slices(Algorithm::Myers, &trimmed(old), &trimmed(&new)) {
+        let (before, after) = (&old[step.old_range()], &new[step.new_range()]);
+        let is_slip = before.iter().chain(after).all(|line| is_blank(line));
+        tidied.extend_from_slice(if step.tag() == DiffTag::Equal || is_slip {
+            before
+        } else {
+            after
+        });
+    }
+    tidied
+}
+
+/// Takes out a first line that is a comment with the file's name, unless `old` has it too.
+pub(super) fn drop_title(path: &str, old: &[String], new: &mut Vec<String>) {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_title = |line: &String| {
+        let is_comment =
+            ["# ", "// ", "/* ", "-- ", "; ", "<!-- "].iter().any(|it| line.starts_with(it));
+        is_comment && line.contains(name) && !old.contains(line)
+    };
+    if new.first().is_some_and(is_title) {
+        let blanks = new.iter().skip(1).take_while(|line| is_blank(line)).count();
+        new.drain(..=blanks);
+    }
+}
+
+/// The lines of `old` that `new` has no trace of, and that stand for more than a detail: those at
+/// the outer depth, or else the first of many.
+pub(super) fn lost_lines<'a>(old: &'a [String], new: &[String]) -> Vec<&'a str> {
+    const MANY: usize = 4;
+    let has_words = |line: &&String| line.contains(char::is_alphanumeric);
+    let mut unmatched: Vec<_> = new.iter().filter(has_words).map(|line| line.trim()).collect();
+    let mut take = |is_match: &dyn Fn(&str) -> bool| {
+        let position = unmatched.iter().position(|line| is_match(line));
+        position.map(|position| unmatched.remove(position)).is_some()
+    };
+    let mut gone: Vec<_> = old.iter().filter(has_words).collect();
+    gone.retain(|line| !take(&|other| other == line.trim()));
+    gone.retain(|line| !take(&|other| strsim::sorensen_dice(other, line.trim()) >= ALIKE));
+    let is_many = gone.len() >= unmatched.len() + MANY;
+    let outer = outer_indent(old);
+    let mut lost: Vec<_> = gone.iter().filter(|line| indent(line) == outer).collect();
+    if lost.is_empty() && is_many {
+        lost.extend(gone.first());
+    }
+    lost.into_iter().map(|line| line.trim()).collect()
+}
+
+fn outer_indent(lines: &[String]) -> &str {
+    let indents = lines.iter().filter(|line| !is_blank(line)).map(|line| indent(line));
+    indents.min_by_key(|indent| indent.len()).unwrap_or_default()
+}
+
+fn trimmed(lines: &[String]) -> Vec<&str> {
+    lines.iter().map(|line| line.trim_end()).collect()
+}

@@ -1,0 +1,171 @@
+//! What has been seen and done, worked out from the history.
+
+use std::collections::BTreeMap;
+
+use agentry_protocol::{Input, Message, ToolCall, ToolResult};
+
+use crate::action::Action;
+use crate::project::Project;
+use crate::record::{Record, Start};
+use crate::results::{self, Exit, Hit, Page};
+
+/// The turn that began with the person's latest words.
+#[derive(Default)]
+pub(crate) struct Turn {
+    pub(crate) task: String,
+    pub(crate) start: Option<Start>,
+    /// Whether anything of the project has been seen, in this turn or an earlier one.
+    pub(crate) has_looked: bool,
+    /// The latest lines seen of each file, with our own edits applied.
+    pub(crate) pages: BTreeMap<String, Page>,
+    /// The lines that the latest search to reach each file has found.
+    pub(crate) hits: BTreeMap<String, Vec<usize>>,
+    /// Every step of this turn.
+    pub(crate) steps: Vec<Step>,
+    /// How many of them came before the latest change of a file, and that one.
+    steps_until_change: usize,
+    /// The latest command that started, if it failed.
+    pub(crate) failing_command: Option<String>,
+    /// What the latest edit replaced, and what it wrote.
+    pub(crate) last_edit: Option<(String, String)>,
+    /// The harness has objected to an answer, and nothing was changed since.
+    pub(crate) was_sent_back: bool,
+}
+
+pub(crate) struct Step {
+    pub(crate) action: Action,
+    pub(crate) outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    /// It found, showed, changed or ran something.
+    Worked,
+    /// It changed a file, and broke its syntax.
+    BrokeSyntax,
+    /// It ran into the sandbox's lack of a network.
+    NeedsNetwork,
+    /// It gave nothing to go on.
+    Fruitless,
+    LackedApproval,
+}
+
+impl Turn {
+    pub(crate) fn of(messages: &[Message], project: &Project) -> Self {
+        let mut turn = Self::default();
+        let (mut calls, mut has_answered): (&[ToolCall], _) = (&[], false);
+        for message in messages {
+            match message {
+                Message::User(input) => {
+                    turn = turn.next(input, project);
+                    has_answered = false;
+                }
+                Message::Assistant(said) => {
+                    (calls, has_answered) = (&said.calls, said.calls.is_empty());
+                    turn.start = turn.start.or_else(|| Record::of(said)?.start);
+                }
+                Message::Tool(result) => {
+                    if let Some(call) = calls.iter().find(|call| call.id == result.call_id) {
+                        turn.learn(call, result);
+                    }
+                }
+                _ => turn.was_sent_back |= has_answered,
+            }
+        }
+        turn
+    }
+
+    /// The pages are forgotten, because the person may have changed the files.
+    fn next(self, input: &Input, project: &Project) -> Self {
+        let is_material = |name: &str| name == "stdin" || project.locate(name).1.is_some();
+        let has_material = input.attachments.iter().any(|it| is_material(&it.name));
+        let has_looked = self.has_looked || has_material || !input.images.is_empty();
+        Self { task: input.text.clone(), has_looked, ..Self::default() }
+    }
+
+    /// The steps since the latest change of a file. Repeating one would give the same result.
+    pub(crate) fn recent_steps(&self) -> &[Step] {
+        self.steps.get(self.steps_until_change..).unwrap_or_default()
+    }
+
+    pub(crate) fn has_just_done(&self, action: &Action) -> bool {
+        self.recent_steps().iter().any(|step| step.action == *action)
+    }
+
+    pub(crate) fn has_edited(&self) -> bool {
+        self.steps_until_change > 0
+    }
+
+    /// The step that made the latest change.
+    pub(crate) fn last_change(&self) -> Option<&Step> {
+        self.steps.get(self.steps_until_change.checked_sub(1)?)
+    }
+
+    /// How often the model has tried to write `path`.
+    pub(crate) fn writes_of(&self, path: &str) -> usize {
+        let writes = |step: &&Step| matches!(&step.action, Action::Edit(it) | Action::Create(it) if it == path);
+        self.steps.iter().filter(writes).count()
+    }
+
+    fn learn(&mut self, call: &ToolCall, result: &ToolResult) {
+        let action = Action::of(call);
+        let worked_if = |worked| if worked { Outcome::Worked } else { Outcome::Fruitless };
+        let outcome = match &action {
+            _ if results::lacked_approval(result) => Outcome::LackedApproval,
+            Action::Search(_) => worked_if(self.learn_hits(results::hits(result))),
+            Action::Read(path) => {
+                self.pages.extend(Page::of(result).map(|page| (path.clone(), page)));
+                worked_if(!result.is_error)
+            }
+            Action::Edit(path) | Action::Create(path) => self.learn_write(path, call, result),
+            Action::Run { command, .. } => self.learn_exit(command, result),
+            _ => worked_if(!result.is_error),
+        };
+        self.has_looked |= outcome == Outcome::Worked;
+        self.steps.push(Step { action, outcome });
+    }
+
+    /// Tells whether there are any.
+    fn learn_hits(&mut self, hits: Vec<Hit>) -> bool {
+        let mut by_file = BTreeMap::<_, Vec<_>>::new();
+        for Hit { path, line, .. } in hits {
+            by_file.entry(path).or_default().push(line);
+        }
+        let has_any = !by_file.is_empty();
+        self.hits.append(&mut by_file);
+        has_any
+    }
+
+    fn learn_write(&mut self, path: &str, call: &ToolCall, result: &ToolResult) -> Outcome {
+        // After a failure the page may be out of date, so the file is read again.
+        let page = self.pages.remove(path);
+        if result.is_error {
+            return Outcome::Fruitless;
+        }
+        let text = |field: &str| call.arguments[field].as_str();
+        if let Some(content) = text("content") {
+            self.pages.insert(path.into(), Page::whole(content));
+        } else if let (Some(page), Some(old), Some(new)) =
+            (page, text("old_string"), text("new_string"))
+        {
+            let edited = (page.lines.join("\n") + "\n").replacen(old, new, 1);
+            self.pages.insert(path.into(), Page { lines: Page::whole(&edited).lines, ..page });
+            self.last_edit = Some((old.into(), new.into()));
+        }
+        self.hits.remove(path);
+        self.steps_until_change = self.steps.len() + 1;
+        self.was_sent_back = false;
+        let broke_syntax = result.text.contains("\nWarning: new syntax error");
+        if broke_syntax { Outcome::BrokeSyntax } else { Outcome::Worked }
+    }
+
+    fn learn_exit(&mut self, command: &str, result: &ToolResult) -> Outcome {
+        match results::exit(command, result) {
+            Exit::Passed => self.failing_command = None,
+            _ if result.text.contains("`network`") => return Outcome::NeedsNetwork,
+            Exit::Failed => self.failing_command = Some(command.into()),
+            Exit::NotStarted => return Outcome::Fruitless,
+        }
+        Outcome::Worked
+    }
+}

@@ -1,0 +1,66 @@
+//! What the words of a task point to.
+
+use crate::project::Survey;
+
+/// Each costs a call, and seconds of reading.
+const MOST: usize = 3;
+/// The start of a task is looked at; a pasted log would name too much.
+const MOST_WORDS: usize = 200;
+
+/// The words of `task`, which may be paths or names from code.
+fn words(task: &str) -> impl Iterator<Item = &str> {
+    let is_inside = |c: char| c.is_alphanumeric() || "_-./".contains(c);
+    let words = task.split(move |c| !is_inside(c)).filter(|word| !word.is_empty());
+    words.take(MOST_WORDS).map(|word| word.trim_end_matches('.').trim_start_matches("./"))
+}
+
+/// The files that `task` names, by their path or by a name that only one has.
+pub(crate) fn named_files<'a>(task: &str, survey: &'a Survey) -> Vec<&'a str> {
+    let mut named = Vec::new();
+    for word in words(task) {
+        let (ending, with_extension) = (format!("/{word}"), format!("{word}."));
+        // `README` names a file, and `test` does not.
+        let is_upper_case = word.len() > 2 && word.chars().all(|c| c.is_ascii_uppercase());
+        let mut alike = survey.files.iter().filter(|file| {
+            word.contains('.') && file.ends_with(&ending)
+                || is_upper_case && file.starts_with(&with_extension)
+        });
+        let only = alike.next().filter(|_| alike.next().is_none());
+        if let Some(file) = survey.files.iter().find(|file| *file == word).or(only)
+            && !named.contains(&file.as_str())
+        {
+            named.push(file);
+        }
+    }
+    named.truncate(MOST);
+    named
+}
+
+/// The words of `task` that are spelt as only names in code are: `snake_case`, `camelCase`, `call()`.
+pub(crate) fn identifiers(task: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for word in words(task).filter(|word| !word.contains(['.', '/']) && word.len() > 2) {
+        let mut pairs = word.chars().zip(word.chars().skip(1));
+        let is_code = word.contains('_')
+            || pairs.any(|(first, next)| first.is_lowercase() && next.is_uppercase())
+            || task.contains(&format!("{word}("))
+            || task.contains(&format!("`{word}`"));
+        if is_code && !found.contains(&word) {
+            found.push(word);
+        }
+    }
+    found.truncate(MOST);
+    found
+}
+
+/// `word` without what may be its inflection, so that `retried` also finds `retries`.
+pub(crate) fn stem(word: &str) -> Option<&str> {
+    const SHORTEST: usize = 4;
+    let is_prose = word.len() > SHORTEST && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    word.get(..word.len().saturating_sub(3).max(SHORTEST)).filter(|_| is_prose)
+}
+
+pub(crate) fn is_test_file(path: &str) -> bool {
+    let mut words = path.split(['/', '_', '.', '-']);
+    words.any(|word| matches!(word, "test" | "tests" | "spec"))
+}
