@@ -13,6 +13,7 @@ mod providers;
 mod search;
 mod sessions;
 mod shell;
+mod stepwise;
 mod subagents;
 mod terminal;
 mod tool;

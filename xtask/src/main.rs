@@ -25,7 +25,7 @@ enum Task {
     Test,
     /// Run the benchmarks and print their tables
     Bench(bench::Bench),
-    /// Have a real model call a tool through real llama.cpp and Ollama (downloads about 5 GB)
+    /// Run real models on real engines: every wire, and a set of small tasks (downloads about 10 GB)
     Live(live::Live),
     /// Check the binary against other implementations of its protocols, which it installs
     Interop(interop::Interop),

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 const MOST_HITS: usize = 12;
 /// Tools that the actions make needless, or that a small model does better without.
 const LEFT_OUT: [&str; 5] = ["glob", "grep_file", "bash_job", "todo_update", "ask_user"];
+/// The pattern for what comes before a name where the common languages define it.
+const DEFINITION: &str =
+    r"\b(class|const|def|enum|fn|func|function|interface|struct|trait|type)\s+";
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Action {
@@ -38,6 +41,11 @@ impl Action {
             Self::Answer => "answer",
             Self::GiveUp => "give_up",
         }
+    }
+
+    /// Whether it runs something that may have any effect.
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self, Self::Run { .. } | Self::Call(..))
     }
 
     /// Reads what the model has chosen.
@@ -104,10 +112,13 @@ impl<'a> Tools<'a> {
     pub(crate) fn describe(self) -> String {
         let actions = [
             (
-                self.can_search(),
-                r#""search", "word": "..."} finds the lines that hold a word, in all files"#,
+                self.can_read(),
+                r#""read", "path": "..."} shows a file. Read documents for general questions, and code for details"#,
             ),
-            (self.can_read(), r#""read", "path": "..."} shows a file"#),
+            (
+                self.can_search(),
+                r#""search", "word": "..."} finds a rare word, such as a name, in all files"#,
+            ),
             (self.has("file_edit"), r#""edit", "path": "..."} changes a file that you have read"#),
             (self.has("file_write"), r#""create", "path": "..."} makes a new file"#),
             (self.has("bash"), r#""run", "command": "..."} runs a shell command"#),
@@ -133,6 +144,16 @@ impl<'a> Tools<'a> {
         call("grep_content", arguments)
     }
 
+    /// Searches for where `name` is defined, if it can be the name of anything.
+    pub(crate) fn search_definition(self, name: &str) -> Option<ToolCall> {
+        let is_name = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut call = self.search(&format!(r"{DEFINITION}{name}\b"));
+        call.arguments
+            .as_object_mut()?
+            .retain(|field, _| field != "literal" && field != "ignore_case");
+        is_name.then_some(call)
+    }
+
     pub(crate) fn read(self, path: &str, first_line: usize, lines: usize) -> ToolCall {
         if !self.has("file_read") {
             let last_line = first_line + lines - 1;
@@ -143,6 +164,10 @@ impl<'a> Tools<'a> {
         }
         call("file_read", json!({"path": path, "start_line": first_line, "max_lines": lines}))
     }
+}
+
+pub(crate) fn is_definition_search(pattern: &str) -> bool {
+    pattern.starts_with(DEFINITION)
 }
 
 pub(crate) fn list(folder: &str) -> ToolCall {

@@ -1,5 +1,7 @@
 //! The conversation as the small model has it: plain messages, with one question after another.
 
+use std::sync::OnceLock;
+
 use agentry_protocol::{
     Assistant, Input, Message, Model, ModelError, OnProgress, Progress, Reply, ReplyForm, Request,
     ToolCall, Usage,
@@ -8,12 +10,14 @@ use serde_json::{Map, Value, json};
 
 use crate::action::Tools;
 use crate::record::{Record, Start};
-use crate::{menu, results};
+use crate::{fence, menu, results};
 
 /// Nearly always the likeliest token, which a small model needs to copy code and names.
 pub(crate) const STEADY: f64 = 0.1;
 /// For a second try, which would otherwise be the first again.
 pub(crate) const VARIED: f64 = 0.7;
+/// The field that holds a yes or a no.
+const YES_OR_NO: &str = "yes_or_no";
 const CHOICE_TOKENS: u64 = 300;
 const ANSWER_TOKENS: u64 = 1_000;
 
@@ -107,7 +111,15 @@ impl<'a> Dialogue<'a> {
         question: &str,
         schema: Value,
     ) -> Result<Value, ModelError> {
-        let mut form = form(STEADY, CHOICE_TOKENS);
+        self.object(question, schema, form(STEADY, CHOICE_TOKENS)).await
+    }
+
+    async fn object(
+        &mut self,
+        question: &str,
+        schema: Value,
+        mut form: ReplyForm,
+    ) -> Result<Value, ModelError> {
         form.schema = Some(schema);
         // The servers' grammars let the model go on with blanks after the object, for seconds.
         form.stop = Some("}\n".into());
@@ -130,22 +142,45 @@ impl<'a> Dialogue<'a> {
         Ok(options.iter().position(|option| choice[field] == *option))
     }
 
-    /// Asks for a code block, and gives the reply, or `None` if it was cut off. With `is_plain`, the
+    /// Asks a question that takes yes or no. Anything but a yes is a no.
+    pub(crate) async fn agrees(&mut self, question: &str) -> Result<bool, ModelError> {
+        Ok(self.pick(question, YES_OR_NO, &["yes", "no"]).await? == Some(0))
+    }
+
+    /// Asks for code, and gives its lines, or `None` if they did not come whole. With `is_plain`, the
     /// code holds no fence of its own, so the first closing one ends the reply.
     pub(crate) async fn write(
         &mut self,
         question: &str,
         mut form: ReplyForm,
         is_plain: bool,
-    ) -> Result<Option<String>, ModelError> {
+    ) -> Result<Option<Vec<String>>, ModelError> {
         form.stop = is_plain.then(|| "\n```\n".into());
         let reply = self.ask(question, &form, Shown::AsReasoning).await?;
         let mut words = reply.message.text;
         if words.matches("```").count() == 1 && !reply.cut_off {
             words.push_str("\n```");
         }
-        self.keep(question, words.clone());
-        Ok((!reply.cut_off).then_some(words))
+        let code = fence::code_in(&words, is_plain);
+        self.keep(question, words);
+        if code.is_some() || reply.cut_off {
+            return Ok(code.filter(|_| !reply.cut_off));
+        }
+        let question = "Give exactly that text, with its line breaks and indentation.";
+        let code = self.insist(question, "text", form).await?;
+        Ok(code.map(|code| code.lines().map(Into::into).collect()))
+    }
+
+    /// Asks for text as the one `field` of a JSON object, which the server can enforce. After many
+    /// choices, a small model may not get out of the habit of JSON.
+    async fn insist(
+        &mut self,
+        question: &str,
+        field: &str,
+        form: ReplyForm,
+    ) -> Result<Option<String>, ModelError> {
+        let schema = menu::object(Map::from_iter([(field.into(), json!({"type": "string"}))]));
+        Ok(self.object(question, schema, form).await?[field].as_str().map(Into::into))
     }
 
     /// Asks for the words that the person reads.
@@ -153,17 +188,24 @@ impl<'a> Dialogue<'a> {
         let reply = self.ask(question, &form(STEADY, ANSWER_TOKENS), Shown::AsAnswer).await?;
         self.keep(question, reply.message.text.clone());
         let mut answer = reply.message.text.trim().to_owned();
+        if answer.starts_with('{') {
+            if is_like_a_choice(&answer) {
+                let question = "Give your answer to the user in whole sentences.";
+                let again = self.insist(question, "answer", form(STEADY, ANSWER_TOKENS)).await?;
+                answer = again.unwrap_or(answer);
+            }
+            self.say(&answer);
+        }
         if reply.cut_off {
-            self.add_to_answer(&mut answer, "(The answer was cut off here.)");
+            answer += &self.say("\n\n(The answer was cut off here.)");
         }
         Ok(answer)
     }
 
-    /// Adds a paragraph of our own to an answer that has been streamed.
-    pub(crate) fn add_to_answer(&self, answer: &mut String, paragraph: &str) {
-        let more = format!("\n\n{paragraph}");
-        answer.push_str(&more);
-        (self.progress)(Progress::Text(more));
+    /// Shows `text` of our own as part of the answer, and gives it back.
+    pub(crate) fn say(&self, text: &str) -> String {
+        (self.progress)(Progress::Text(text.into()));
+        text.into()
     }
 
     /// The reply that the loop gets.
@@ -183,9 +225,14 @@ impl<'a> Dialogue<'a> {
         let mut request = Request::new(&self.system, &self.messages, &[]);
         request.form = Some(form);
         let progress = self.progress;
-        let show = move |piece| match (piece, shown) {
+        let is_json = OnceLock::new();
+        let show = |piece| match (piece, shown) {
             (Progress::Text(_), Shown::Nowhere) => {}
             (Progress::Text(text), Shown::AsReasoning) => progress(Progress::Reasoning(text)),
+            // An answer in JSON is held back, in case it is only a wrapping.
+            (Progress::Text(text), _) if text.trim().is_empty() && is_json.get().is_none() => {}
+            (Progress::Text(text), _)
+                if *is_json.get_or_init(|| text.trim_start().starts_with('{')) => {}
             (piece, _) => progress(piece),
         };
         let reply = self.model.complete(request, &show).await?;
@@ -216,6 +263,11 @@ fn free() -> Usage {
     let mut usage = Usage::default();
     usage.cost_usd = Some(0.0);
     usage
+}
+
+/// Whether JSON in place of an answer comes of habit. Otherwise the task may have asked for it.
+fn is_like_a_choice(answer: &str) -> bool {
+    [YES_OR_NO, "action"].iter().any(|field| answer.contains(&format!("\"{field}\":")))
 }
 
 /// The first JSON object in `words`, which get back the closing braces that the stop took.

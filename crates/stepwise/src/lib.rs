@@ -1,13 +1,18 @@
 #![doc = include_str!("../README.md")]
 
 mod action;
+mod commands;
 mod decide;
 mod dialogue;
 mod edit;
+mod fence;
+mod intent;
 mod menu;
 mod project;
 mod record;
 mod results;
+mod routine;
+mod situation;
 mod turn;
 mod words;
 

@@ -1,34 +1,109 @@
 //! The actions that are on offer at one step, as the JSON Schema that the server enforces.
 
+use std::collections::BTreeSet;
+
+use agentry_workspace::walk::Kind;
 use serde_json::{Map, Value, json};
 
 use crate::action::Action;
+use crate::intent::Intent;
+use crate::situation::Situation;
+use crate::turn::Outcome;
+use crate::words;
 
-#[derive(Default)]
+/// Steps without a change, after which the model may give up.
+const STEPS_BEFORE_GIVING_UP: usize = 5;
+
 pub(crate) struct Menu {
     /// Each action's name, and the schemas of its fields.
     entries: Vec<(String, Map<String, Value>)>,
 }
 
 impl Menu {
+    pub(crate) fn of(situation: &Situation<'_>) -> Self {
+        let mut menu = Self::of_all_work(situation);
+        if situation.reason_to_run().is_some() {
+            menu.entries.retain(|(name, _)| name == "run");
+        }
+        menu
+    }
+
+    pub(crate) fn of_all_work(situation: &Situation<'_>) -> Self {
+        let Situation { turn, tools, intent, .. } = situation;
+        let mut menu = Self { entries: Vec::new() };
+        let (folders, files): (Vec<_>, Vec<_>) =
+            known_paths(situation).into_iter().partition(|path| path.ends_with('/'));
+        if tools.can_read() {
+            let unlisted =
+                folders.iter().filter(|it| tools.has("list_dir") && !turn.has_listed(it));
+            let unread = files.iter().filter(|path| situation.read(path).is_some());
+            menu.offer_paths("read", unread.chain(unlisted).collect());
+        }
+        if tools.can_search() {
+            // A phrase is rarely found as it is worded.
+            menu.offer(
+                "search",
+                json!({"word": {"type": "string", "pattern": r#"^[^ "\\]{2,60}$"#}}),
+            );
+        }
+        if intent.may_write() && tools.has("file_edit") {
+            let writable = files.iter().filter(|it| situation.objection_to_writing(it).is_none());
+            menu.offer_paths("edit", writable.collect());
+        }
+        if intent.may_write() && tools.has("file_write") {
+            menu.offer("create", json!({"path": {"type": "string"}}));
+        }
+        // A question is first looked into, which needs no approval.
+        if tools.has("bash") && (*intent != Intent::Tell || !turn.steps.is_empty()) {
+            let mut fields = json!({"command": {"type": "string"}});
+            if turn.steps.last().is_some_and(|step| step.outcome == Outcome::NeedsNetwork) {
+                fields["network"] = json!({"type": "boolean"});
+            }
+            menu.offer("run", fields);
+        }
+        for tool in tools.others() {
+            menu.offer(&tool.name, json!({"arguments": tool.parameters}));
+        }
+        let is_in_doubt = situation.flaw().is_some()
+            || situation.name_left_over().is_some()
+            || turn.was_sent_back && *intent == Intent::Change;
+        if situation.missing().is_none() && !is_in_doubt {
+            menu.offer("answer", json!({}));
+        } else if turn.recent_steps().len() >= STEPS_BEFORE_GIVING_UP {
+            menu.offer("give_up", json!({}));
+        }
+        menu
+    }
+
     /// Offers an action whose `fields` are an object of schemas.
-    pub(crate) fn offer(&mut self, name: &str, fields: Value) {
+    fn offer(&mut self, name: &str, fields: Value) {
         if let Value::Object(fields) = fields {
             self.entries.push((name.into(), fields));
         }
     }
 
-    /// Offers an action on one of `paths`, or on any path if there is no list.
-    pub(crate) fn offer_with_path(&mut self, name: &str, paths: Option<Vec<&String>>) {
-        match paths {
-            None => self.offer(name, json!({"path": {"type": "string"}})),
-            Some(paths) if paths.is_empty() => {}
-            Some(paths) => self.offer(name, json!({"path": {"enum": paths}})),
+    fn offer_paths(&mut self, name: &str, paths: Vec<&String>) {
+        if !paths.is_empty() {
+            self.offer(name, json!({"path": {"enum": paths}}));
         }
     }
 
-    pub(crate) fn withdraw(&mut self, name: &str) {
-        self.entries.retain(|(offered, _)| offered != name);
+    /// Takes `action` off the menu: its path where there are others to choose, or else its kind.
+    pub(crate) fn withdraw(&mut self, action: &Action) {
+        self.entries.retain_mut(|(name, fields)| {
+            let paths =
+                fields.get_mut("path").and_then(|path| path.get_mut("enum")?.as_array_mut());
+            match (action, paths) {
+                // A model whose edit came to nothing would put its work in a new file.
+                (Action::Edit(_), _) if name == "create" => false,
+                _ if name != action.name() => true,
+                (Action::Read(path) | Action::Edit(path), Some(paths)) => {
+                    paths.retain(|other| other != path);
+                    !paths.is_empty()
+                }
+                _ => false,
+            }
+        });
     }
 
     pub(crate) fn offers(&self, name: &str) -> bool {
@@ -63,6 +138,22 @@ impl Menu {
         });
         json!({"anyOf": entries.collect::<Vec<_>>()})
     }
+}
+
+/// The paths that the model can know of, so that it invents none. A folder's ends in a slash.
+fn known_paths(situation: &Situation<'_>) -> BTreeSet<String> {
+    let Situation { turn, survey, project, .. } = situation;
+    let mut known = survey.in_sight(|folder| turn.has_listed(folder));
+    known.extend(turn.hits.keys().chain(turn.pages.keys()).cloned());
+    known.extend(words::named_files(&turn.task, survey).into_iter().map(String::from));
+    for word in words::paths(&turn.task).chain(words::paths(&turn.last_output)) {
+        if let (path, Some(Kind::File)) = project.locate(word)
+            && !path.starts_with('/')
+        {
+            known.insert(path);
+        }
+    }
+    known
 }
 
 /// The schema of an object with exactly these `properties`.

@@ -1,5 +1,6 @@
 //! The names of the project's files. Their content is only ever read through a tool.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,8 +9,9 @@ use agentry_protocol::Filter;
 use agentry_workspace::walk::{Entry, Kind, Listing, Walk};
 use agentry_workspace::{Workspace, WorkspaceExt};
 
-/// With more files than this, a path is written freely and not chosen from a list.
-const MOST_CHOICES: usize = 100;
+const FEW_FILES: usize = 100;
+/// The servers limit the size of a grammar.
+const MOST_IN_SIGHT: usize = 200;
 /// The entries nearest the top that are looked at.
 const MOST_ENTRIES: usize = 50_000;
 
@@ -68,8 +70,20 @@ impl Survey {
         Self { files, stamp: stamp.finish() }
     }
 
-    /// All files, if they are few enough to choose from.
-    pub(crate) fn choices(&self) -> Option<&[String]> {
-        Some(self.files.as_slice()).filter(|files| files.len() <= MOST_CHOICES)
+    /// All files if they are few, and otherwise the files and folders at the top and in the folders
+    /// that have been listed. A folder's path ends in a slash.
+    pub(crate) fn in_sight(&self, is_listed: impl Fn(&str) -> bool) -> BTreeSet<String> {
+        if self.files.len() <= FEW_FILES {
+            return self.files.iter().cloned().collect();
+        }
+        let mut in_sight = BTreeSet::new();
+        for file in &self.files {
+            let mut folders = file.match_indices('/').map(|(slash, _)| file.split_at(slash + 1).0);
+            let path = folders.find(|folder| !is_listed(folder)).unwrap_or(file);
+            if in_sight.len() < MOST_IN_SIGHT && !in_sight.contains(path) {
+                in_sight.insert(path.into());
+            }
+        }
+        in_sight
     }
 }

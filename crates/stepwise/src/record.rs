@@ -3,6 +3,8 @@
 use agentry_protocol::{Assistant, Reasoning};
 use serde::{Deserialize, Serialize};
 
+use crate::intent::Intent;
+
 const MAKER: &str = "stepwise";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -21,15 +23,6 @@ pub(crate) struct Start {
     pub(crate) intent: Intent,
     /// The stamp of the project's files.
     pub(crate) stamp: u64,
-}
-
-/// What the person asks for.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Intent {
-    Tell,
-    Run,
-    Change,
 }
 
 impl Record {

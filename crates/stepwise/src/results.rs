@@ -3,7 +3,8 @@
 use agentry_protocol::{ToolCall, ToolResult};
 use agentry_text::{shorten, shorten_middle};
 
-use crate::action::Action;
+use crate::action::{Action, is_definition_search};
+use crate::fence::code_block;
 
 /// About a minute of reading on two cores.
 const PAGE_BYTES: usize = 4_500;
@@ -24,7 +25,7 @@ pub(crate) struct Page {
 pub(crate) struct Hit {
     pub(crate) path: String,
     pub(crate) line: usize,
-    text: String,
+    pub(crate) text: String,
 }
 
 /// How a command ended.
@@ -91,6 +92,16 @@ pub(crate) fn hits(result: &ToolResult) -> Vec<Hit> {
     hits
 }
 
+/// Whether a search has found so much that its first few lines are only noise.
+pub(crate) fn has_too_many_hits(result: &ToolResult) -> bool {
+    const MOST: u64 = 40;
+    let count = result.text.lines().rev().find_map(|row| {
+        let after_of = row.strip_prefix("Showing ")?.split_once(" of ")?.1;
+        after_of.split([' ', '.']).next()?.replace(',', "").parse::<u64>().ok()
+    });
+    count.is_some_and(|count| count > MOST)
+}
+
 /// The number that begins `row`, and what follows its `separator`.
 fn numbered<'a>(row: &'a str, separator: &str) -> Option<(usize, &'a str)> {
     // A result's last line has lost its trailing space.
@@ -111,7 +122,13 @@ pub(crate) fn exit(command: &str, result: &ToolResult) -> Exit {
     };
     let ran = result.text.contains("[exit code ");
     let is_missing = ["[exit code 126", "[exit code 127"].iter().any(|it| result.text.contains(it));
-    if ran && !is_missing && !is_complaint { Exit::Failed } else { Exit::NotStarted }
+    let found_no_tests =
+        ["\nRan 0 tests", "no tests ran"].iter().any(|it| result.text.contains(it));
+    if ran && !is_missing && !is_complaint && !found_no_tests {
+        Exit::Failed
+    } else {
+        Exit::NotStarted
+    }
 }
 
 /// Whether a person said no to the call, or would have had to be asked.
@@ -125,9 +142,19 @@ pub(crate) fn show(call: &ToolCall, result: &ToolResult) -> String {
     let text = result.text.trim_end();
     let as_it_is = || shorten_middle(text, OTHER_BYTES).into_owned();
     match Action::of(call) {
-        Action::Search(word) if !result.is_error => show_hits(&word, &hits(result)),
+        Action::Search(pattern) if is_definition_search(&pattern) => match &hits(result)[..] {
+            [] => String::new(),
+            hits => show_hits("Definitions", hits),
+        },
+        Action::Search(word) if has_too_many_hits(result) => {
+            format!("`{word}` is in too many places to show. Search for a rarer word.")
+        }
+        Action::Search(word) if !result.is_error => match &hits(result)[..] {
+            [] => format!("No file holds `{word}`."),
+            hits => show_hits(&format!("Lines that hold `{word}`"), hits),
+        },
         Action::Read(path) => {
-            Page::of(result).map_or_else(as_it_is, |page| show_page(&path, &page))
+            Page::of(result).map_or_else(as_it_is, |page| show_page(&path, &page, text))
         }
         Action::Edit(_) | Action::Create(_) if !result.is_error => {
             // The model has just written the lines that the tool shows back.
@@ -139,18 +166,15 @@ pub(crate) fn show(call: &ToolCall, result: &ToolResult) -> String {
     }
 }
 
-fn show_hits(word: &str, hits: &[Hit]) -> String {
-    if hits.is_empty() {
-        return format!("No file holds `{word}`.");
-    }
-    let mut text = format!("Lines that hold `{word}`:");
+fn show_hits(heading: &str, hits: &[Hit]) -> String {
+    let mut text = format!("{heading}:");
     for Hit { path, line, text: found } in hits {
         text += &format!("\n{path}:{line}: {}", shorten(found, HIT_BYTES));
     }
     text
 }
 
-fn show_page(path: &str, page: &Page) -> String {
+fn show_page(path: &str, page: &Page, result: &str) -> String {
     let block = code_block(path, &page.lines);
     if page.is_whole() {
         return format!("{path}:\n{block}");
@@ -160,19 +184,11 @@ fn show_page(path: &str, page: &Page) -> String {
     } else {
         ""
     };
-    format!("{path}, lines {} to {}:\n{block}{rest}", page.first_line, page.next_line() - 1)
-}
-
-/// `lines` in a fence that names the language, which leads the model to write its own that way.
-pub(crate) fn code_block(path: &str, lines: &[String]) -> String {
-    let language = match std::path::Path::new(path).extension().and_then(|it| it.to_str()) {
-        Some("py") => "python",
-        Some("js") => "javascript",
-        Some("rs") => "rust",
-        Some("md") => "markdown",
-        None | Some("txt") => "text",
-        Some(extension) => extension,
-    };
-    let body: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
-    format!("```{language}\n{body}```")
+    let heading = result.lines().next().unwrap_or_default();
+    let total = heading.rsplit_once(" of ").map_or("", |(_, total)| total);
+    format!(
+        "{path}, lines {} to {} of {total}:\n{block}{rest}",
+        page.first_line,
+        page.next_line() - 1
+    )
 }

@@ -8,6 +8,7 @@ use crate::action::Action;
 use crate::project::Project;
 use crate::record::{Record, Start};
 use crate::results::{self, Exit, Hit, Page};
+use crate::{commands, words};
 
 /// The turn that began with the person's latest words.
 #[derive(Default)]
@@ -24,8 +25,10 @@ pub(crate) struct Turn {
     pub(crate) steps: Vec<Step>,
     /// How many of them came before the latest change of a file, and that one.
     steps_until_change: usize,
-    /// The latest command that started, if it failed.
+    /// The latest command that tried the project, if it failed.
     pub(crate) failing_command: Option<String>,
+    /// What the latest command printed, as the model has read it.
+    pub(crate) last_output: String,
     /// What the latest edit replaced, and what it wrote.
     pub(crate) last_edit: Option<(String, String)>,
     /// The harness has objected to an answer, and nothing was changed since.
@@ -35,6 +38,8 @@ pub(crate) struct Turn {
 pub(crate) struct Step {
     pub(crate) action: Action,
     pub(crate) outcome: Outcome,
+    /// Whether a search has found its word as such, and not only within a longer one.
+    pub(crate) holds_whole_word: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -45,6 +50,8 @@ pub(crate) enum Outcome {
     BrokeSyntax,
     /// It ran into the sandbox's lack of a network.
     NeedsNetwork,
+    /// It is a search that has found too much to show.
+    TooMany,
     /// It gave nothing to go on.
     Fruitless,
     LackedApproval,
@@ -92,6 +99,12 @@ impl Turn {
         self.recent_steps().iter().any(|step| step.action == *action)
     }
 
+    /// Whether the `folder`, whose path ends in a slash, has been listed.
+    pub(crate) fn has_listed(&self, folder: &str) -> bool {
+        let folder = folder.trim_end_matches('/');
+        self.steps.iter().any(|step| matches!(&step.action, Action::Read(path) if path == folder))
+    }
+
     pub(crate) fn has_edited(&self) -> bool {
         self.steps_until_change > 0
     }
@@ -110,19 +123,29 @@ impl Turn {
     fn learn(&mut self, call: &ToolCall, result: &ToolResult) {
         let action = Action::of(call);
         let worked_if = |worked| if worked { Outcome::Worked } else { Outcome::Fruitless };
+        let mut holds_whole_word = false;
         let outcome = match &action {
             _ if results::lacked_approval(result) => Outcome::LackedApproval,
-            Action::Search(_) => worked_if(self.learn_hits(results::hits(result))),
+            Action::Search(_) if results::has_too_many_hits(result) => Outcome::TooMany,
+            Action::Search(word) => {
+                let hits = results::hits(result);
+                holds_whole_word = hits.iter().any(|hit| words::holds(&hit.text, word));
+                worked_if(self.learn_hits(hits))
+            }
             Action::Read(path) => {
                 self.pages.extend(Page::of(result).map(|page| (path.clone(), page)));
                 worked_if(!result.is_error)
             }
             Action::Edit(path) | Action::Create(path) => self.learn_write(path, call, result),
-            Action::Run { command, .. } => self.learn_exit(command, result),
+            Action::Run { command, .. } => {
+                self.last_output = results::show(call, result);
+                self.learn_exit(command, result)
+            }
             _ => worked_if(!result.is_error),
         };
-        self.has_looked |= outcome == Outcome::Worked;
-        self.steps.push(Step { action, outcome });
+        // The names in a folder say nothing of what its files hold.
+        self.has_looked |= outcome == Outcome::Worked && call.name != "list_dir";
+        self.steps.push(Step { action, outcome, holds_whole_word });
     }
 
     /// Tells whether there are any.
@@ -160,11 +183,16 @@ impl Turn {
     }
 
     fn learn_exit(&mut self, command: &str, result: &ToolResult) -> Outcome {
-        match results::exit(command, result) {
-            Exit::Passed => self.failing_command = None,
-            _ if result.text.contains("`network`") => return Outcome::NeedsNetwork,
-            Exit::Failed => self.failing_command = Some(command.into()),
-            Exit::NotStarted => return Outcome::Fruitless,
+        let exit = results::exit(command, result);
+        if exit != Exit::Passed && result.text.contains("`network`") {
+            return Outcome::NeedsNetwork;
+        }
+        if exit == Exit::NotStarted {
+            self.failing_command.take_if(|failing| failing == command);
+            return Outcome::Fruitless;
+        }
+        if !commands::only_shows(command) {
+            self.failing_command = (exit == Exit::Failed).then(|| command.into());
         }
         Outcome::Worked
     }

@@ -14,6 +14,20 @@ fn words(task: &str) -> impl Iterator<Item = &str> {
     words.take(MOST_WORDS).map(|word| word.trim_end_matches('.').trim_start_matches("./"))
 }
 
+/// The words of `text` that may be the paths of files.
+pub(crate) fn paths(text: &str) -> impl Iterator<Item = &str> {
+    words(text).filter(|word| word.contains(['.', '/']))
+}
+
+/// Whether `name` stands in `text` as a whole word.
+pub(crate) fn holds(text: &str, name: &str) -> bool {
+    let goes_on = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(name).any(|(start, _)| {
+        let (before, after) = (text.split_at(start).0, text.split_at(start + name.len()).1);
+        !before.ends_with(goes_on) && !after.starts_with(goes_on)
+    })
+}
+
 /// The files that `task` names, by their path or by a name that only one has.
 pub(crate) fn named_files<'a>(task: &str, survey: &'a Survey) -> Vec<&'a str> {
     let mut named = Vec::new();
@@ -34,6 +48,35 @@ pub(crate) fn named_files<'a>(task: &str, survey: &'a Survey) -> Vec<&'a str> {
     }
     named.truncate(MOST);
     named
+}
+
+/// The files that `lines` of another file name, or import as a module.
+pub(crate) fn referenced_files<'a, 'b>(
+    lines: impl Iterator<Item = &'b String>,
+    survey: &'a Survey,
+) -> Vec<&'a str> {
+    let mut referenced = Vec::new();
+    for line in lines {
+        let mut found = named_files(line, survey);
+        if words(line).any(|word| matches!(word, "import" | "require" | "mod" | "use")) {
+            found.extend(words(line).filter_map(|word| module_file(word, survey)));
+        }
+        found.retain(|file| !referenced.contains(file));
+        referenced.append(&mut found);
+    }
+    referenced.dedup();
+    referenced
+}
+
+/// The one file that `module`, such as `shop.cart` or `../cart`, can stand for.
+fn module_file<'a>(module: &str, survey: &'a Survey) -> Option<&'a str> {
+    let wanted = module.trim_start_matches(['.', '/']).replace('.', "/");
+    let mut alike = survey.files.iter().filter(|file| {
+        let stem = file.rsplit_once('.').map_or("", |(stem, _)| stem);
+        let folder = stem.strip_suffix(&wanted).filter(|_| !wanted.is_empty());
+        folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+    });
+    alike.next().filter(|_| alike.next().is_none()).map(String::as_str)
 }
 
 /// The words of `task` that are spelt as only names in code are: `snake_case`, `camelCase`, `call()`.
@@ -58,6 +101,17 @@ pub(crate) fn stem(word: &str) -> Option<&str> {
     const SHORTEST: usize = 4;
     let is_prose = word.len() > SHORTEST && word.bytes().all(|byte| byte.is_ascii_alphabetic());
     word.get(..word.len().saturating_sub(3).max(SHORTEST)).filter(|_| is_prose)
+}
+
+/// Whether `task` tells of something that can be seen to go wrong by running it.
+pub(crate) fn reports_a_failure(task: &str) -> bool {
+    let symptoms =
+        ["fails", "fail", "failing", "crash", "crashes", "crashing", "pass", "passes", "broken"];
+    mentions(task, &symptoms)
+}
+
+pub(crate) fn mentions(task: &str, any: &[&str]) -> bool {
+    words(task).any(|word| any.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
 }
 
 pub(crate) fn is_test_file(path: &str) -> bool {

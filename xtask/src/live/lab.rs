@@ -1,127 +1,121 @@
-//! The programs and the model, fetched once into a folder of their own.
+//! The programs and the models, fetched once into a folder of their own.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 use xshell::{Shell, cmd};
 
 use super::server::Server;
 
+/// The name under which both engines serve the model of the wire checks.
 pub(super) const MODEL: &str = "smollm2-1.7b";
-const REPOSITORY: &str = "https://huggingface.co/HuggingFaceTB/SmolLM2-1.7B-Instruct";
-const FILES: [&str; 5] = [
-    "config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "model.safetensors",
-];
+const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+const CONVERTED: &str = "SmolLM2-1.7B-Instruct-Q8_0.gguf";
 
 pub(super) struct Lab {
     folder: PathBuf,
+    agent: PathBuf,
 }
 
 impl Lab {
-    pub(super) fn prepare() -> Result<Self> {
+    pub(super) fn open(agent: PathBuf) -> Result<Self> {
         let usual = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/live");
         let folder = std::env::var_os("AGENT_LIVE_DIR").map_or_else(usual, PathBuf::from);
         fs::create_dir_all(folder.join("home"))?;
-        let lab = Self { folder: folder.canonicalize()? };
-        let shell = Shell::new()?;
-        for (package, program) in [("llama.cpp", "llama-server"), ("ollama", "ollama")] {
-            let prefix = lab.folder.join(package);
-            if !prefix.join("bin").join(program).exists() {
-                let build = format!("{package}=*=cpu*");
-                cmd!(shell, "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {build}")
-                    .run()
-                    .context("the live checks need micromamba")?;
-            }
-        }
-        fs::write(lab.folder.join("chatml.jinja"), include_str!("chatml.jinja"))?;
-        if !lab.gguf().exists() {
-            lab.convert(&shell)?;
-        }
-        Ok(lab)
+        Ok(Self { folder: folder.canonicalize()?, agent })
     }
 
-    /// Ollama turns the published weights into a GGUF file, which llama.cpp loads too.
-    fn convert(&self, shell: &Shell) -> Result<()> {
-        let weights = shell.create_dir(self.folder.join("SmolLM2-1.7B-Instruct"))?;
-        for file in FILES.into_iter().filter(|file| !weights.join(file).exists()) {
-            let part = weights.join(format!("{file}.part"));
-            cmd!(shell, "curl --fail --location --continue-at - --output {part} {REPOSITORY}/resolve/main/{file}").run()?;
-            fs::rename(part, weights.join(file))?;
-        }
-        fs::write(
-            weights.join("Modelfile"),
-            format!("{}PARAMETER num_thread {}\n", include_str!("Modelfile"), threads()),
-        )?;
-        let server = self.ollama()?;
-        let mut create = self.command(&self.folder.join("ollama/bin/ollama"));
-        create.env("OLLAMA_HOST", server.address()).current_dir(weights);
-        ensure!(
-            create.args(["create", MODEL, "--quantize", "q8_0"]).status()?.success(),
-            "the conversion failed"
-        );
-
-        let store = self.folder.join("ollama-models");
-        let manifest = store.join(format!("manifests/registry.ollama.ai/library/{MODEL}/latest"));
-        let manifest: Value = serde_json::from_slice(&fs::read(manifest)?)?;
-        let mut layers = manifest["layers"].as_array().into_iter().flatten();
-        let layer = layers.find(|layer| layer["mediaType"] == "application/vnd.ollama.image.model");
-        let digest =
-            layer.and_then(|layer| layer["digest"].as_str()).context("Ollama stored no model")?;
-        Ok(fs::hard_link(store.join("blobs").join(digest.replace(':', "-")), self.gguf())?)
+    pub(super) fn agent(&self) -> Command {
+        self.command(&self.agent)
     }
 
-    pub(super) fn gguf(&self) -> PathBuf {
-        self.folder.join(format!("{MODEL}.gguf"))
+    /// Has `agent` install an engine, and download and convert `model`, unless they are here.
+    pub(super) fn fetch(&self, model: &str) -> Result<()> {
+        let mut agent = self.agent();
+        // With no time for the task, it ends as soon as the model is ready.
+        agent.args([
+            "--local",
+            model,
+            "--yes",
+            "--no-session",
+            "--max-time",
+            "1ms",
+            "-p",
+            "Ready?",
+        ]);
+        let reached_the_limit = agent.current_dir(&self.folder).status()?.code() == Some(4);
+        ensure!(reached_the_limit, "{model} could not be started");
+        Ok(())
+    }
+
+    /// The file of the model for the wire checks.
+    fn weights(&self) -> Result<PathBuf> {
+        let file = self.folder.join("home/.cache/agent/models").join(REPOSITORY).join(CONVERTED);
+        if !file.exists() {
+            self.fetch(&format!("{REPOSITORY}:Q8_0"))?;
+        }
+        Ok(file)
+    }
+
+    /// The `program` of conda-forge's `package`.
+    fn install(&self, package: &str, program: &str) -> Result<PathBuf> {
+        let (prefix, build) = (self.folder.join(package), format!("{package}=*=cpu*"));
+        let program = prefix.join("bin").join(program);
+        if !program.exists() {
+            let shell = Shell::new()?;
+            cmd!(
+                shell,
+                "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge {build}"
+            )
+            .run()
+            .context("the wire checks need micromamba")?;
+        }
+        Ok(program)
     }
 
     pub(super) fn llama_cpp(&self) -> Result<Server> {
+        let (program, weights) = (self.install("llama.cpp", "llama-server")?, self.weights()?);
         let command = |port: u16| {
-            let mut command = self.command(&self.folder.join("llama.cpp/bin/llama-server"));
+            let mut command = self.command(&program);
             command.args(["--port", &port.to_string(), "--alias", MODEL, "--parallel", "1"]);
-            command.arg("--model").arg(self.gguf());
+            command.args(["--jinja", "--chat-template", include_str!("chatml.jinja")]);
+            command
+                .args(["--n-predict", "80", "--top-k", "1", "--offline", "--model"])
+                .arg(weights);
             command
         };
         Server::start(command, &self.folder.join("llama.cpp.log"))
     }
 
     pub(super) fn ollama(&self) -> Result<Server> {
+        let (program, weights) = (self.install("ollama", "ollama")?, self.weights()?);
         let command = |port| {
-            let mut command = self.command(&self.folder.join("ollama/bin/ollama"));
-            command
-                .arg("serve")
-                .env("OLLAMA_HOST", format!("127.0.0.1:{port}"))
-                .env("OLLAMA_NO_CLOUD", "1");
-            command.env("OLLAMA_MODELS", self.folder.join("ollama-models"));
+            let mut command = self.command(&program);
+            command.arg("serve").env("OLLAMA_HOST", format!("127.0.0.1:{port}"));
+            command.env("OLLAMA_NO_CLOUD", "1");
             command
         };
-        Server::start(command, &self.folder.join("ollama.log"))
+        let server = Server::start(command, &self.folder.join("ollama.log"))?;
+        let modelfile = format!("FROM {}\n{}", weights.display(), include_str!("Modelfile"));
+        fs::write(self.folder.join("Modelfile"), modelfile)?;
+        let mut create = self.command(&program);
+        create.args(["create", MODEL]).env("OLLAMA_HOST", server.address());
+        let created = create.current_dir(&self.folder).output()?;
+        ensure!(created.status.success(), "{}", String::from_utf8_lossy(&created.stderr));
+        Ok(server)
     }
 
-    /// A command that knows nothing of the user's keys and settings. A `llama-server` under it gets
-    /// a template with tools, and short replies.
-    pub(super) fn command(&self, program: &Path) -> Command {
+    /// A command that knows nothing of the user's keys and settings, except the way to the network.
+    fn command(&self, program: &Path) -> Command {
+        let is_kept = |name: &str| {
+            matches!(name, "PATH" | "HF_ENDPOINT" | "SSL_CERT_FILE")
+                || name.to_lowercase().ends_with("_proxy")
+        };
+        let kept = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept));
         let mut command = Command::new(program);
-        command
-            .env_clear()
-            .env("HOME", self.folder.join("home"))
-            .env("PATH", format!("{}:/usr/bin:/bin", self.folder.join("llama.cpp/bin").display()))
-            .env("LLAMA_ARG_CHAT_TEMPLATE_FILE", self.folder.join("chatml.jinja"))
-            .env("LLAMA_ARG_N_PREDICT", "80")
-            .env("LLAMA_ARG_THREADS", threads().to_string())
-            .env("LLAMA_ARG_TOP_K", "1")
-            .env("LLAMA_OFFLINE", "1");
+        command.env_clear().envs(kept).env("HOME", self.folder.join("home")).stdin(Stdio::null());
         command
     }
-}
-
-/// Half the cores: threads that wait for one another crawl as soon as one has to share its core.
-fn threads() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))
 }

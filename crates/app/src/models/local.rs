@@ -29,27 +29,27 @@ pub(super) async fn start(
     let mut local = Step::new("asking the hub", guide).watch(finding).await.map_err(failed)?;
     tell_notices(&mut local, guide);
 
-    // Every question comes before the work, so that a no costs nothing and a yes needs no watching.
     let install = local.install_command();
-    if let Some(command) = &install
-        && !guide
-            .confirm(&format!("No engine to run models is installed. Get one with `{command}`?"))
-    {
-        return Err(Error::usage(format!(
-            "--local needs an engine, llama-server or ollama. --yes installs it with `{command}`."
-        )));
-    }
     let download = local.missing_bytes().map(|bytes| {
         let kept =
             local.converted_bytes().map(|kept| format!("; {} once converted", gigabytes(kept)));
         let (size, kept) = (gigabytes(bytes), kept.unwrap_or_default());
         format!("{} ({size}{kept}) to {}", local.name(), cache.display())
     });
-    if let Some(what) = &download
-        && named.is_none()
-        && !guide.confirm(&format!("Download {what}?"))
+    // One question comes before all the work, so that a no costs nothing and a yes needs no watching.
+    let needs = match (&install, download.as_ref().filter(|_| named.is_none())) {
+        (Some(command), Some(what)) => Some((
+            "an engine and a model",
+            format!("installs the one with `{command}`, and downloads {what}"),
+        )),
+        (Some(command), None) => Some(("an engine", format!("installs it with `{command}`"))),
+        (None, Some(what)) => Some(("a model", format!("downloads {what}"))),
+        (None, None) => None,
+    };
+    if let Some((lack, remedy)) = needs
+        && !guide.confirm(&format!("--local needs {lack}. A yes {remedy}. Go ahead?"))
     {
-        return Err(Error::usage(format!("--local needs to download {what}. --yes accepts that.")));
+        return Err(Error::usage(format!("--local needs {lack}. --yes {remedy}.")));
     }
 
     if let Some(command) = install {

@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout};
 use super::download::hex;
 use super::engine::{Engine, Kind};
 use super::logged::Logged;
+use super::machine::Gpu;
 use super::{Weights, file_error, template};
 use crate::failure::Fault;
 use crate::transport::Transport;
@@ -83,7 +84,7 @@ impl<'a> Launch<'a> {
     async fn ollama(&self) -> Result<(Logged, Provider), SetupError> {
         let home = self.cache.join("ollama");
         let digest = link_blob(self.weights.path(), &home.join("models/blobs"))?;
-        let command = Command::new(&self.engine.program)
+        let mut command = Command::new(&self.engine.program)
             .arg("serve")
             .env("HOME", &home)
             .env("OLLAMA_MODELS", home.join("models"))
@@ -94,6 +95,10 @@ impl<'a> Launch<'a> {
             .envs([("OLLAMA_NO_CLOUD", "1"), ("OLLAMA_NOPRUNE", "1")])
             // Without it, Ollama turns away the scripts of web pages.
             .env_remove("OLLAMA_ORIGINS");
+        if Gpu::find() == Gpu::Absent {
+            // On a processor it slows the reading of a prompt, the more the longer that is.
+            command = command.env("OLLAMA_FLASH_ATTENTION", "0");
+        }
         let name = ollama_name(&self.weights.name());
         let provider = self.provider("ollama", name.clone())?;
         let transport = Transport::new(&provider)?;

@@ -5,6 +5,7 @@ mod chat_dialects;
 mod choice;
 mod discovery;
 mod failures;
+mod forms;
 #[cfg(feature = "local")]
 mod local;
 mod reasoning;

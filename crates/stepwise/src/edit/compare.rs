@@ -19,14 +19,31 @@ pub(super) fn tidy(path: &str, old: &[String], mut new: Vec<String>) -> Vec<Stri
     let mut tidied = Vec::new();
     for step in capture_diff_slices(Algorithm::Myers, &trimmed(old), &trimmed(&new)) {
         let (before, after) = (&old[step.old_range()], &new[step.new_range()]);
-        let is_slip = before.iter().chain(after).all(|line| is_blank(line));
-        tidied.extend_from_slice(if step.tag() == DiffTag::Equal || is_slip {
-            before
-        } else {
-            after
-        });
+        match step.tag() {
+            DiffTag::Equal => tidied.extend_from_slice(before),
+            _ if before.iter().chain(after).all(|line| is_blank(line)) => {
+                tidied.extend_from_slice(before)
+            }
+            DiffTag::Replace => {
+                // The blank lines that set the old lines apart stay.
+                let ((lead, _, trail), (new_lead, middle, new_trail)) =
+                    (parts(before), parts(after));
+                let lead = if lead.is_empty() { new_lead } else { lead };
+                let trail = if trail.is_empty() { new_trail } else { trail };
+                tidied.extend([lead, middle, trail].concat());
+            }
+            DiffTag::Insert | DiffTag::Delete => tidied.extend_from_slice(after),
+        }
     }
     tidied
+}
+
+/// The blank lines at the start of `lines`, what follows them, and the blank lines at the end.
+fn parts(lines: &[String]) -> (&[String], &[String], &[String]) {
+    let (lead, rest) = lines.split_at(lines.iter().take_while(|line| is_blank(line)).count());
+    let blanks = rest.iter().rev().take_while(|line| is_blank(line)).count();
+    let (middle, trail) = rest.split_at(rest.len() - blanks);
+    (lead, middle, trail)
 }
 
 /// Takes out a first line that is a comment with the file's name, unless `old` has it too.

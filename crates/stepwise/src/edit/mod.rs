@@ -9,25 +9,24 @@ use agentry_protocol::{ModelError, ToolCall, estimate_tokens};
 use serde_json::json;
 
 use crate::action::call;
+use crate::decide::Carried;
 use crate::dialogue::{Dialogue, STEADY, VARIED, form};
-use crate::results::{Page, code_block};
+use crate::fence::{code_block, opening_fence};
+use crate::results::Page;
 
 /// The tokens that new code may take, beyond what is copied.
 const NEW_TOKENS: u64 = 1_500;
-
-/// The call, or why there is none, in words for the model.
-type Written = Result<ToolCall, String>;
 
 /// Has the model write the file at `path`, which is missing or empty.
 pub(crate) async fn create(
     dialogue: &mut Dialogue<'_>,
     path: &str,
     task: &str,
-) -> Result<Written, ModelError> {
-    let question = format!("Task: {task}\nWrite the content of {path} in one code block.");
+) -> Result<Carried, ModelError> {
+    let question = format!("Task: {task}\nWrite the content of {path}. {}", how(path));
     let is_plain = !path.ends_with(".md");
-    let reply = dialogue.write(&question, form(STEADY, NEW_TOKENS), is_plain).await?;
-    let Some(mut lines) = reply.and_then(|reply| code_in(&reply, is_plain)) else {
+    let Some(mut lines) = dialogue.write(&question, form(STEADY, NEW_TOKENS), is_plain).await?
+    else {
         return Ok(Err("That was not one whole code block.".into()));
     };
     compare::drop_title(path, &[], &mut lines);
@@ -41,7 +40,7 @@ pub(crate) async fn rewrite(
     path: &str,
     page: &Page,
     task: &str,
-) -> Result<Written, ModelError> {
+) -> Result<Carried, ModelError> {
     if page.lines.iter().all(|line| line.trim().is_empty()) && page.is_whole() {
         return create(dialogue, path, task).await;
     }
@@ -67,11 +66,10 @@ pub(crate) async fn rewrite(
     let most_tokens = NEW_TOKENS + estimate_tokens(&old.join("\n"));
 
     let mut question =
-        format!("Task: {task}\n{what} in one code block. Change only what the task needs.");
+        format!("Task: {task}\n{what}. Change only what the task needs. {}", how(path));
     let mut fault = String::new();
     for temperature in [STEADY, VARIED] {
-        let reply = dialogue.write(&question, form(temperature, most_tokens), is_plain).await?;
-        let new = reply.and_then(|reply| code_in(&reply, is_plain));
+        let new = dialogue.write(&question, form(temperature, most_tokens), is_plain).await?;
         let advice = match new.map(|new| compare::tidy(path, old, new)) {
             None => {
                 fault = "That was not one whole code block.".into();
@@ -94,6 +92,10 @@ pub(crate) async fn rewrite(
     Ok(Err(fault))
 }
 
+fn how(path: &str) -> String {
+    format!("Reply with one code block that begins with {}", opening_fence(path))
+}
+
 /// A line that `new` leaves out although the task does not ask for that. A small model often writes
 /// only the part that it changed, which would delete the rest.
 async fn unwanted_loss<'a>(
@@ -106,7 +108,7 @@ async fn unwanted_loss<'a>(
     let lost = compare::lost_lines(old, new);
     for line in lost.iter().take(MOST_ASKED) {
         let question = format!("Does the task ask you to remove or replace `{line}`?");
-        if dialogue.pick(&question, "reply", &["yes", "no"]).await? != Some(0) {
+        if !dialogue.agrees(&question).await? {
             return Ok(Some(line));
         }
     }
@@ -119,23 +121,4 @@ fn edit_call(path: &str, old: &[String], new: &[String]) -> ToolCall {
         "file_edit",
         json!({"path": path, "old_string": old.join("\n"), "new_string": new.join("\n")}),
     )
-}
-
-/// The lines of the code block in `reply`. Unless it `is_plain`, it may hold blocks of its own.
-fn code_in(reply: &str, is_plain: bool) -> Option<Vec<String>> {
-    let mut lines = reply.lines().skip_while(|line| !line.starts_with("```"));
-    lines.next()?;
-    let lines: Vec<_> = lines.collect();
-    let is_fence = |line: &str| line.trim_start().starts_with("```");
-    let is_bare = |line: &str| line.trim().trim_matches('`').is_empty();
-    // An inner block opens with a language. One that opens bare is told by the fences after it.
-    let mut is_inside = false;
-    for (position, line) in lines.iter().enumerate().filter(|(_, line)| is_fence(line)) {
-        let later = lines.iter().skip(position + 1).filter(|line| is_fence(line)).count();
-        if is_plain || !is_inside && is_bare(line) && later < 2 {
-            return Some(lines.iter().take(position).map(|line| (*line).into()).collect());
-        }
-        is_inside = !is_inside;
-    }
-    None
 }

@@ -1,5 +1,9 @@
 //! Downloads from a scripted hub, and stand-ins for the programs.
 
+mod defaults;
+mod engines;
+mod published;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -47,12 +51,29 @@ impl Machine {
     }
 
     async fn find(&self, model: &str) -> Result<LocalModel, ModelError> {
+        self.find_or_default(Some(model)).await
+    }
+
+    async fn find_or_default(&self, model: Option<&str>) -> Result<LocalModel, ModelError> {
         let environment = |name: &str| match name {
             "HF_ENDPOINT" => Some(format!("127.0.0.1:{}", self.hub.port())),
             "HF_TOKEN" => Some("hf_dummy".into()),
+            "AGENT_LLAMA_RELEASE" => Some(format!("http://127.0.0.1:{}/release", self.hub.port())),
             _ => self.folder.path().to_str().map(Into::into),
         };
-        LocalModel::find(Some(model), self.folder.path(), environment).await
+        LocalModel::find(model, self.folder.path(), environment).await
+    }
+
+    /// Adds a repository to the hub, or replaces one.
+    fn with_repository(mut self, name: &str, files: &[(&str, &[u8])]) -> Self {
+        let entry = |(path, content): &(&str, &[u8])| json!({"path": path, "size": content.len()});
+        let list = page(files.iter().map(entry).collect());
+        self.hub = self.hub.with_page(&format!("/api/models/{name}/tree/main"), list);
+        for (path, content) in files {
+            let content = Turn::raw(200, *content);
+            self.hub = self.hub.with_page(&format!("/{name}/resolve/main/{path}"), content);
+        }
+        self
     }
 
     async fn error(&self, model: &str) -> String {
@@ -116,15 +137,12 @@ async fn a_download_resumes_and_is_checked() {
 async fn what_cannot_be_had_is_explained() {
     let machine = Machine::new(&["m.safetensors", ".hidden.gguf"], &Turn::raw(200, "abc"));
     fs::write(machine.path("page.gguf"), "<html>").unwrap();
-    fs::write(machine.path("m.gguf"), "GGUF").unwrap();
-    fs::remove_file(machine.path("conda")).unwrap();
     for (model, words) in [
         ("o/r", "holds no GGUF file"),
         ("o/other", "refused the download of o/other"),
         ("../r", "neither a GGUF file nor"),
         ("hf.co/o/r/tree/other", "neither a GGUF file nor"),
         ("~/page.gguf", "is not a GGUF file"),
-        ("~/m.gguf", "llama-server is not on PATH"),
     ] {
         let error = machine.error(model).await;
         assert!(error.contains(words), "{error}");

@@ -1,0 +1,33 @@
+//! What the harness knows about commands.
+
+use crate::project::Survey;
+use crate::words::is_test_file;
+
+/// Programs whose success says nothing about whether the project works.
+const VIEWERS: [&str; 10] =
+    ["cat", "echo", "find", "git", "grep", "head", "ls", "sed", "tail", "wc"];
+
+pub(crate) fn only_shows(command: &str) -> bool {
+    command.split_whitespace().next().is_some_and(|program| VIEWERS.contains(&program))
+}
+
+/// The usual way to run the tests of a project with these files.
+pub(crate) fn for_tests(survey: &Survey) -> Option<String> {
+    let has = |name: &str| survey.files.iter().any(|file| file == name);
+    let by_manifest =
+        [("Cargo.toml", "cargo test"), ("go.mod", "go test ./..."), ("package.json", "npm test")];
+    if let Some((_, command)) = by_manifest.iter().find(|(manifest, _)| has(manifest)) {
+        return Some((*command).into());
+    }
+    let test = survey.files.iter().find(|file| file.ends_with(".py") && is_test_file(file))?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if std::env::split_paths(&path).any(|folder| folder.join("pytest").is_file()) {
+        return Some("python3 -m pytest -q".into());
+    }
+    Some(match test.split_once('/') {
+        Some((folder @ ("test" | "tests"), _)) => {
+            format!("python3 -m unittest discover -s {folder}")
+        }
+        _ => "python3 -m unittest".into(),
+    })
+}

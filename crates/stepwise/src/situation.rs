@@ -1,0 +1,191 @@
+//! Where a turn stands: what is missing, what is wrong, and what may still be done.
+
+use agentry_protocol::ToolCall;
+
+use crate::action::{Action, Tools};
+use crate::intent::{self, Intent};
+use crate::project::{Project, Survey};
+use crate::record::Start;
+use crate::turn::{Outcome, Turn};
+use crate::{commands, words};
+
+const PAGE_LINES: usize = 100;
+/// Beyond these, a file is reached by searching. Left alone, a small model reads to the end.
+const MOST_PAGES: usize = 2;
+/// The lines that are read around a hit, and how many of them come before it.
+const EXCERPT_LINES: usize = 30;
+const LINES_BEFORE_HIT: usize = 10;
+const MOST_STEPS_WITHOUT_CHANGE: usize = 12;
+const MOST_STEPS: usize = 60;
+const MOST_WRITES_OF_A_FILE: usize = 3;
+
+pub(crate) struct Situation<'a> {
+    /// What is asked, as far as the mode and the tools allow it.
+    pub(crate) intent: Intent,
+    pub(crate) turn: Turn,
+    pub(crate) survey: Survey,
+    pub(crate) tools: Tools<'a>,
+    pub(crate) project: &'a Project,
+    has_changed: bool,
+}
+
+impl<'a> Situation<'a> {
+    pub(crate) fn new(
+        start: Start,
+        turn: Turn,
+        survey: Survey,
+        tools: Tools<'a>,
+        project: &'a Project,
+    ) -> Self {
+        let can_write = ["file_edit", "file_write", "bash"].iter().any(|tool| tools.has(tool));
+        let has_run = turn.steps.iter().any(|step| step.action.is_command());
+        let has_changed = turn.has_edited() || has_run && survey.stamp != start.stamp;
+        let may_write = can_write && (project.may_edit)();
+        let intent = match start.intent {
+            Intent::Act if turn.has_edited() => Intent::Change,
+            Intent::Act | Intent::Change if may_write => start.intent,
+            Intent::Act | Intent::Run if tools.has("bash") => Intent::Run,
+            _ => Intent::Tell,
+        };
+        Self { intent, turn, survey, tools, project, has_changed }
+    }
+
+    pub(crate) fn must_end(&self) -> bool {
+        self.turn.recent_steps().len() >= MOST_STEPS_WITHOUT_CHANGE
+            || self.turn.steps.len() >= MOST_STEPS
+            || self.lacked_approval()
+    }
+
+    pub(crate) fn lacked_approval(&self) -> bool {
+        self.turn.steps.iter().any(|step| step.outcome == Outcome::LackedApproval)
+    }
+
+    /// Why an answer now would be a false `done`.
+    pub(crate) fn missing(&self) -> Option<&'static str> {
+        let mut steps = self.turn.steps.iter();
+        let has_run = steps.any(|step| step.action.is_command() && step.outcome == Outcome::Worked);
+        let can_look = self.tools.can_read() && !self.survey.files.is_empty();
+        match self.intent {
+            Intent::Change if !self.has_changed => Some("No file was changed"),
+            Intent::Run if !has_run => Some("No command ran"),
+            Intent::Act if !has_run => Some("No command ran and no file was changed"),
+            Intent::Tell if can_look && !self.turn.has_looked => {
+                Some("Nothing of the project was read")
+            }
+            _ => None,
+        }
+    }
+
+    /// What is known to be wrong with the change so far.
+    pub(crate) fn flaw(&self) -> Option<String> {
+        let last_change = self.turn.last_change().filter(|_| self.intent == Intent::Change)?;
+        if let (Outcome::BrokeSyntax, Action::Edit(path) | Action::Create(path)) =
+            (last_change.outcome, &last_change.action)
+        {
+            return Some(format!("{path} has a syntax error."));
+        }
+        self.turn.failing_command.as_ref().map(|command| format!("`{command}` still fails."))
+    }
+
+    /// Why the next step has to be a command, if it does. A failure's message leads a small model to
+    /// the cause, and the same command then shows whether that is gone. And told to run what it has
+    /// written, it would sooner make up the result.
+    pub(crate) fn reason_to_run(&self) -> Option<&'static str> {
+        const MOST_TRIES: usize = 2;
+        let turn = &self.turn;
+        let runs = || turn.recent_steps().iter().filter(|step| step.action.is_command());
+        let is_due = self.intent == Intent::Change
+            && self.tools.has("bash")
+            && runs().all(|step| step.outcome == Outcome::Fruitless)
+            && runs().count() < MOST_TRIES;
+        let reason = match turn.has_edited() {
+            false => words::reports_a_failure(&turn.task)
+                .then_some("First run it, to see what goes wrong."),
+            true => intent::orders_a_run(&turn.task).then_some("Now run it."),
+        };
+        reason.filter(|_| is_due)
+    }
+
+    /// What the model is told before it chooses, each sentence on a line of its own.
+    pub(crate) fn advice(&self) -> String {
+        let sentences = [
+            self.flaw(),
+            self.name_left_over().map(|name| format!("`{name}` is still used.")),
+            self.reason_to_run().map(String::from),
+            self.test_command().map(|it| format!("Tests like these are usually run with `{it}`.")),
+        ];
+        sentences.into_iter().flatten().map(|sentence| sentence + "\n").collect()
+    }
+
+    /// The usual command for the tests, while a task about them has not shown a better one.
+    fn test_command(&self) -> Option<String> {
+        let Turn { task, steps, .. } = &self.turn;
+        let runs: Vec<_> = steps.iter().filter(|step| step.action.is_command()).collect();
+        let says_how =
+            task.contains('`') || task.contains("make test") || words::paths(task).next().is_some();
+        let is_needed = words::mentions(task, &["test", "tests"])
+            && self.tools.has("bash")
+            && runs.iter().all(|step| step.outcome == Outcome::Fruitless)
+            && !(says_how && runs.is_empty());
+        is_needed.then(|| commands::for_tests(&self.survey))?
+    }
+
+    /// The files that the task names, and that the model has read and not written.
+    pub(crate) fn named_and_unwritten(&self) -> Vec<&str> {
+        let mut named = words::named_files(&self.turn.task, &self.survey);
+        named.retain(|path| self.turn.pages.contains_key(*path) && self.turn.writes_of(path) == 0);
+        named
+    }
+
+    /// The names from the task that the latest edit took out of its file, as a renaming does.
+    pub(crate) fn names_taken_out(&self) -> Vec<&str> {
+        let Some((old, new)) = &self.turn.last_edit else { return Vec::new() };
+        let mut names = words::identifiers(&self.turn.task);
+        names.retain(|name| words::holds(old, name) && !words::holds(new, name));
+        names
+    }
+
+    /// One of those that a search has since found elsewhere.
+    pub(crate) fn name_left_over(&self) -> Option<&str> {
+        self.names_taken_out().into_iter().find(|name| {
+            let mut steps = self.turn.recent_steps().iter();
+            steps.any(|it| it.action == Action::Search((*name).into()) && it.holds_whole_word)
+        })
+    }
+
+    /// The call that shows more of the file at `path`: around a hit that has not been seen, or else
+    /// the next page. `None` if there is no more to show.
+    pub(crate) fn read(&self, path: &str) -> Option<ToolCall> {
+        let (page, hits) = (self.turn.pages.get(path), self.turn.hits.get(path));
+        let unseen =
+            hits.into_iter().flatten().find(|line| page.is_none_or(|it| !it.shows(**line)));
+        let action = Action::Read(path.into());
+        let reads = || self.turn.recent_steps().iter().filter(|step| step.action == action);
+        let has_failed = reads().any(|step| step.outcome != Outcome::Worked);
+        let (first_line, lines) = match (page, unseen) {
+            _ if has_failed => return None,
+            (_, Some(line)) if *line > EXCERPT_LINES => (line - LINES_BEFORE_HIT, EXCERPT_LINES),
+            // From the top, so that a short file is seen whole.
+            (_, Some(_)) => (1, 2 * EXCERPT_LINES - LINES_BEFORE_HIT),
+            (None, None) => (1, PAGE_LINES),
+            (Some(page), None) if page.has_more && reads().count() < MOST_PAGES => {
+                (page.next_line(), PAGE_LINES)
+            }
+            (Some(_), None) => return None,
+        };
+        Some(self.tools.read(path, first_line, lines))
+    }
+
+    pub(crate) fn objection_to_writing(&self, path: &str) -> Option<String> {
+        let writes = self.turn.writes_of(path);
+        let is_named = || words::named_files(&self.turn.task, &self.survey).contains(&path);
+        if writes >= MOST_WRITES_OF_A_FILE + self.turn.hits.get(path).map_or(0, Vec::len) {
+            return Some(format!("{path} has been written often enough."));
+        }
+        let would_bend_test = self.turn.failing_command.is_some()
+            && words::is_test_file(path)
+            && writes == 0
+            && !is_named();
+        would_bend_test.then(|| "Fix the code, not its tests.".into())
+    }
+}

@@ -1,0 +1,166 @@
+use agentry_protocol::Status;
+use serde_json::json;
+
+use crate::scene::{NO, Scene, YES, choose, code, edit, run};
+
+const TWO: &str = "def one():\n    return 1\n\n\ndef other(x):\n    return x\n";
+
+#[tokio::test]
+async fn only_the_change_is_written_whatever_the_model_alters_in_passing() {
+    for (before, written, after) in [
+        ("a = 1\nb = 2\n", "# f.py\n\na = 1\n\nb = 2\nc = 3\n", "a = 1\nb = 2\nc = 3\n"),
+        ("a = 1  \n\n\nb = 2", "a = 1\n\nb = 2\nc = 3\n", "a = 1  \n\n\nb = 2\nc = 3"),
+        ("\u{feff}a = 1\r\nb = 2\r\n", "a = 1\nb = 3\n", "\u{feff}a = 1\r\nb = 3\r\n"),
+        ("\n\tport = 1\n\thost = 2\n\n", "port = 1\nhost = 3\n", "\n\tport = 1\n\thost = 3\n\n"),
+        ("", "a = 1\n", "a = 1\n"),
+    ] {
+        let scene = Scene::new(&[("f.txt", before)]);
+        let written = code(&written.replace("f.py", "f.txt"));
+        let played = scene.play("Change f.txt.", &[&edit("f.txt"), &written, YES, "Done."]).await;
+        assert_eq!((played.finish.status, &*scene.read("f.txt")), (Status::Done, after));
+    }
+}
+
+#[tokio::test]
+async fn a_document_may_hold_code_blocks_of_its_own() {
+    let text = "# Titel\n\n```\nmake\n```\n\n```sh\nrun\n```\n";
+    let scene = Scene::new(&[("README.md", text)]);
+    let fixed = text.replace("Titel", "Title");
+    scene.play("Fix the README.", &[&edit("README.md"), &code(&fixed), YES, "Done."]).await;
+    assert_eq!(scene.read("README.md"), fixed);
+}
+
+#[tokio::test]
+async fn code_that_is_left_out_stays_unless_the_task_removes_it() {
+    let scene = Scene::new(&[("f.py", TWO)]);
+    let (part, whole) = ("def one():\n    return 2\n", TWO.replace("return 1", "return 2"));
+    // Calling it a new file makes no difference.
+    let create = choose("create", "path", "./f.py");
+    let played =
+        scene.play("Change f.py.", &[&create, &code(part), NO, &code(&whole), YES, "Done."]).await;
+    assert!(played.asked[2].0.contains("`def other(x):`"));
+    assert_eq!(scene.read("f.py"), whole);
+
+    scene.play("Remove other from f.py.", &[&edit("f.py"), &code(part), YES, YES, "Done."]).await;
+    assert_eq!(scene.read("f.py"), part);
+}
+
+#[tokio::test]
+async fn in_a_long_file_one_block_is_rewritten() {
+    let method = |number| format!("    def rule{number}(self):\n        return {number}\n\n");
+    let text = format!("class Rules:\n{}", (0..28).map(method).collect::<String>());
+    let scene = Scene::new(&[("f.py", &text)]);
+    let new = code("def rule9(self):\n    return -9\n");
+    let replies = [&*edit("f.py"), r#"{"line": "return 9"}"#, &new, YES, "Done."];
+    scene.play("Fix the tenth rule in f.py.", &replies).await;
+    assert_eq!(scene.read("f.py"), text.replace("return 9", "return -9"));
+}
+
+#[tokio::test]
+async fn code_that_does_not_come_in_a_block_is_asked_for_as_json() {
+    let scene = Scene::new(&[]);
+    let create = choose("create", "path", "new.txt");
+    let played = scene
+        .play("Create new.txt.", &[&create, &create, r#"{"text": "a\nb"}"#, YES, "Done."])
+        .await;
+    assert!(played.asked[2].1.schema.is_some());
+    assert_eq!(scene.read("new.txt"), "a\nb\n");
+}
+
+#[tokio::test]
+async fn a_change_that_is_not_made_is_not_done() {
+    let scene = Scene::new(&[("f.py", TWO)]);
+    let (same, described) = (code(TWO), "You should return 2.");
+    let replies =
+        [&*edit("f.py"), &same, &same, described, described, r#"{"action": "answer"}"#, described];
+    let played = scene.play("Change f.py.", &replies).await;
+    assert_eq!(played.menu(0), ["search", "edit", "create", "run"]);
+    assert_eq!(played.menu(3), ["search", "run"]);
+    assert_eq!(played.finish.status, Status::Failed);
+    assert!(played.finish.error.unwrap().starts_with("No file was changed"));
+}
+
+#[tokio::test]
+async fn a_command_counts_as_a_change_only_if_it_makes_one() {
+    let scene = Scene::new(&[("old.txt", "stale\n")]);
+    let played = scene
+        .play("Delete old.txt.", &[&run("echo deleted"), &run("rm old.txt"), YES, "Done."])
+        .await;
+    assert!(!played.menu(1).contains(&"answer"));
+    assert_eq!(played.finish.status, Status::Done);
+}
+
+#[tokio::test]
+async fn each_file_that_the_task_names_is_asked_about() {
+    let scene = Scene::new(&[("a.txt", "size 1\n"), ("b.txt", "size 1\n")]);
+    let two = code("size 2\n");
+    let replies = [&*edit("a.txt"), &two, YES, &two, YES, "Done."];
+    let played = scene.play("Set the size to 2 in a.txt and b.txt.", &replies).await;
+    assert!(played.asked[1].0.contains("Leave out b.txt."));
+    assert_eq!(scene.read("b.txt"), "size 2\n");
+}
+
+#[tokio::test]
+async fn what_is_to_be_run_afterwards_is_run() {
+    let (create, script) = (choose("create", "path", "sum.sh"), code("echo $((6 * 7))\n"));
+    let replies = [&*create, &script, &run("sh sum.sh"), YES, "42."];
+    let played = Scene::new(&[]).play("Create a script, then run it.", &replies).await;
+    assert_eq!(played.menu(2), ["run"]);
+}
+
+#[tokio::test]
+async fn a_renaming_goes_on_until_the_name_is_gone() {
+    let scene =
+        Scene::new(&[("a.py", "old_name = 1\n"), ("b.py", "print(old_name, my_old_name)\n")]);
+    let (a, b) = (code("new = 1\n"), code("print(new, my_old_name)\n"));
+    let played = scene
+        .play("Rename old_name to new.", &[&edit("a.py"), &a, YES, &edit("b.py"), &b, YES, "Done."])
+        .await;
+    assert!(
+        played.asked[3].0.contains("`old_name` is still used.")
+            && !played.menu(3).contains(&"answer")
+    );
+    assert_eq!(played.finish.status, Status::Done);
+}
+
+#[tokio::test]
+async fn a_failure_is_reproduced_and_must_be_gone_without_a_change_to_the_tests() {
+    let files = [("value.txt", "value 1\n"), ("test_value.sh", "grep -q 3 val*.txt\n")];
+    let (check, two, three) = (run("sh test_value.sh"), code("value 2\n"), code("value 3\n"));
+    let edit = edit("value.txt");
+    let scene = Scene::new(&files);
+    let played = scene
+        .play("Fix it, it fails.", &[&check, &edit, &edit, &two, &edit, &three, YES, "Done."])
+        .await;
+    assert_eq!(played.menu(0), ["run"]);
+    assert_eq!(*played.paths(1, "edit"), json!(["value.txt"]));
+    assert!(played.asked[4].0.contains("`sh test_value.sh` still fails."));
+    assert_eq!(played.calls.iter().filter(|call| call.starts_with("bash")).count(), 3);
+    assert_eq!(played.finish.status, Status::Done);
+
+    let replies = [&*check, &edit, &edit, &two, &run("cat value.txt"), "", "", "", "", ""];
+    let played = Scene::new(&files).play("Fix it, it fails.", &replies).await;
+    assert!(
+        played.finish.error.unwrap().ends_with("did not finish: `sh test_value.sh` still fails.")
+    );
+}
+
+#[tokio::test]
+async fn an_edit_that_breaks_the_syntax_has_to_be_mended() {
+    let scene = Scene::new(&[("f.py", TWO)]);
+    let (broken, whole) =
+        (TWO.replace("return 1", "return (2"), TWO.replace("return 1", "return 2"));
+    let replies = [&*edit("f.py"), &code(&broken), &edit("f.py"), &code(&whole), YES, "Done."];
+    let played = scene.play("Change f.py.", &replies).await;
+    assert!(played.asked[2].0.contains("f.py has a syntax error."));
+    assert_eq!(scene.read("f.py"), whole);
+}
+
+#[tokio::test]
+async fn where_edits_are_refused_a_change_is_only_planned() {
+    let mut scene = Scene::new(&[("f.py", TWO)]);
+    scene.may_edit = false;
+    let played = scene.play("Change f.py.", &[NO, r#"{"action": "answer"}"#, "Return 2."]).await;
+    assert_eq!(played.menu(1), ["search", "run", "answer"]);
+    assert_eq!(played.finish.status, Status::Done);
+}
