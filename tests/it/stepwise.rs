@@ -58,6 +58,23 @@ fn a_refused_edit_is_never_done() {
 }
 
 #[test]
+fn a_wrong_form_of_the_answer_needs_no_more_work_but_a_failing_check_does() {
+    let (project, yes) = (project(), r#"{"yes_or_no": "yes"}"#);
+    project.write(project.home.join("schema.json"), r#"{"type": "object"}"#);
+    let schema = project.home.join("schema.json").display().to_string();
+    let server = ollama("3.1B", [EDIT, CODE, yes, "It is 2.", r#"{"size": 2}"#].map(Turn::say));
+    let ran = run(&project, &server, &["--mode", "auto", "--output-schema", &schema]).exits(0);
+    assert_eq!(ran.json(), json!({"size": 2}));
+
+    project.write("size.txt", "size 1\n");
+    let wrong = CODE.replace('2', "3");
+    let server =
+        ollama("3.1B", [EDIT, &wrong, yes, "Done.", EDIT, CODE, yes, "Done."].map(Turn::say));
+    run(&project, &server, &["--mode", "auto", "--check", "grep -q 2 size.txt"]).exits(0);
+    assert!(!server.requests()[4]["response_format"].to_string().contains("answer"));
+}
+
+#[test]
 fn a_large_model_calls_tools_freely_and_so_does_a_small_one_if_told_to() {
     for (size, flags) in [("32B", &[][..]), ("3.1B", &["--stepwise", "off"])] {
         let server = ollama(size, [Turn::say("No.")]);

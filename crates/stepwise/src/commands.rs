@@ -3,12 +3,17 @@
 use crate::project::Survey;
 use crate::words::is_test_file;
 
-/// Programs whose success says nothing about whether the project works.
-const VIEWERS: [&str; 10] =
-    ["cat", "echo", "find", "git", "grep", "head", "ls", "sed", "tail", "wc"];
+/// Programs whose exit code says nothing about whether the project works.
+const VIEWERS: [&str; 20] = [
+    "[", "cat", "cd", "cmp", "diff", "echo", "file", "find", "git", "grep", "head", "ls", "pwd",
+    "rg", "sed", "stat", "tail", "test", "wc", "which",
+];
 
 pub(crate) fn only_shows(command: &str) -> bool {
-    command.split_whitespace().next().is_some_and(|program| VIEWERS.contains(&program))
+    let mut programs =
+        command.split(['|', ';', '&']).filter_map(|part| part.split_whitespace().next());
+    // What follows the `&` of `2>&1` is no program.
+    programs.all(|program| VIEWERS.contains(&program) || program.parse::<u8>().is_ok())
 }
 
 /// The usual way to run the tests of a project with these files.

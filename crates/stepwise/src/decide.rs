@@ -1,18 +1,21 @@
 //! Gets the next reply: a routine step, or else what the model chooses from the menu.
 
-use agentry_protocol::{ModelError, ModelErrorKind, Reply, Request, ToolCall};
-use agentry_text::shorten;
+use std::sync::{Mutex, PoisonError};
+
+use agentry_protocol::{Message, ModelError, ModelErrorKind, Reply, Request, ToolCall};
+use agentry_text::shorten_middle;
 use agentry_workspace::walk::Kind;
 
 use crate::action::{self, Action, Tools};
 use crate::dialogue::Dialogue;
+use crate::edit::{Job, Written};
 use crate::intent::Intent;
 use crate::menu::Menu;
 use crate::project::Project;
 use crate::record::Start;
+use crate::routine;
 use crate::situation::Situation;
-use crate::turn::Turn;
-use crate::{edit, routine};
+use crate::turn::{Memory, Objection, Turn};
 
 /// Choices for one reply that lead nowhere, such as a repeat.
 const MOST_CHOICES: usize = 5;
@@ -20,28 +23,37 @@ const MOST_CHOICES: usize = 5;
 const REMINDER_BYTES: usize = 400;
 
 /// The call for a chosen action, or why it leads nowhere, in words for the model.
-pub(crate) type Carried = Result<ToolCall, String>;
+type Carried = Result<ToolCall, String>;
 
 pub(crate) async fn reply(
     mut dialogue: Dialogue<'_>,
     request: Request<'_>,
     project: &Project,
+    memory: &Mutex<Option<Memory>>,
 ) -> Result<Reply, ModelError> {
-    if !request.may_call || request.tools.is_empty() {
+    let mut turn = Turn::of(request.messages, project);
+    // A summary is asked for, or the answer once more; the last note says how.
+    if !request.may_call || request.tools.is_empty() || turn.objection == Some(Objection::Answer) {
         let answer = dialogue.answer("").await?;
         return Ok(dialogue.finish(answer, Vec::new()));
     }
-    let (turn, survey) = (Turn::of(request.messages, project), project.survey().await);
-    let task = shorten(&turn.task, REMINDER_BYTES).into_owned();
+    let remembered = || memory.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_new = matches!(request.messages.last(), Some(Message::User(_)));
+    if let Some(earlier) = remembered().clone().filter(|_| !is_new) {
+        turn.recall(earlier);
+    }
+    let survey = project.survey(&turn.task).await;
+    let task = shorten_middle(&turn.task, REMINDER_BYTES).into_owned();
     let start = match turn.start {
         Some(start) => start,
         None => {
-            let start =
-                Start { intent: Intent::of(&task, &mut dialogue).await?, stamp: survey.stamp };
+            let intent = Intent::of(&turn.task, &task, &mut dialogue).await?;
+            let start = Start { intent, stamp: survey.stamp };
             dialogue.begin_turn(start);
-            start
+            *turn.start.insert(start)
         }
     };
+    *remembered() = Some(turn.memory());
     let situation = Situation::new(start, turn, survey, Tools(request.tools), project);
     let mut calls = routine::calls(&situation);
     if calls.is_empty() {
@@ -97,20 +109,22 @@ async fn choose(
 }
 
 /// A small model takes its first edit for the whole task, so it is asked about each other file that
-/// the task names, right after an edit.
+/// may belong to it.
 async fn edit_forgotten_file(
     situation: &Situation<'_>,
     task: &str,
     dialogue: &mut Dialogue<'_>,
 ) -> Result<Option<ToolCall>, ModelError> {
     let turn = &situation.turn;
-    if !turn.has_edited() || !turn.recent_steps().is_empty() || situation.flaw().is_some() {
+    let has_run = turn.recent_steps().iter().any(|step| step.action.is_command());
+    if !turn.has_edited() || has_run || situation.flaw().is_some() {
         return Ok(None);
     }
-    for path in situation.named_and_unwritten() {
-        let question = format!("Task: {task}\nDoes the task also need a change in {path}?");
+    for (path, reason) in situation.files_left_out() {
+        let question = format!("Task: {task}\n{reason}Does the task also need a change in {path}?");
+        let job = Job { path, task, must_change: !reason.is_empty() };
         if dialogue.agrees(&question).await?
-            && let Ok(call) = write(path, situation, task, dialogue).await?
+            && let Ok(call) = write(job, situation, dialogue).await?
         {
             return Ok(Some(call));
         }
@@ -143,7 +157,9 @@ async fn carry_out(
     let Situation { turn, tools, project, .. } = situation;
     let repeat = || "You have done that already.".to_owned();
     Ok(match action {
-        Action::Edit(path) | Action::Create(path) => write(path, situation, task, dialogue).await?,
+        Action::Edit(path) | Action::Create(path) => {
+            write(Job { path, task, must_change: true }, situation, dialogue).await?
+        }
         Action::Read(path) => match project.locate(path) {
             (folder, Some(Kind::Folder)) => Ok(action::list(&folder)),
             (file, _) => situation.read(&file).ok_or_else(repeat),
@@ -158,34 +174,34 @@ async fn carry_out(
 
 /// Whether a file is edited or created follows from what is there, whatever the model called it.
 async fn write(
-    path: &str,
+    job: Job<'_>,
     situation: &Situation<'_>,
-    task: &str,
     dialogue: &mut Dialogue<'_>,
 ) -> Result<Carried, ModelError> {
-    let (path, kind) = situation.project.locate(path);
+    let (path, kind) = situation.project.locate(job.path);
     if let Some(objection) = situation.objection_to_writing(&path) {
         return Ok(Err(objection));
     }
+    let mut task = job.task.to_owned();
     let mut others = situation.named_and_unwritten();
     others.retain(|other| *other != path);
-    // Otherwise the model puts the work for all files into the first.
-    let task = &match others.is_empty() {
-        true => task.to_owned(),
-        false => format!(
-            "{task}\nDo only the part that belongs in {path}. Leave out {}.",
-            others.join(" and ")
-        ),
+    if !others.is_empty() {
+        // Otherwise the model puts the work for all files into the first.
+        let others = others.join(" and ");
+        task += &format!("\nDo only the part that belongs in {path}. Leave out {others}.");
+    }
+    let job = Job { path: &path, task: &task, ..job };
+    let unreadable = || format!("{path} cannot be read.");
+    let written = match (kind, situation.page_to_edit(&path)) {
+        (Some(Kind::Folder), _) => return Ok(Err(format!("{path} is a folder."))),
+        (Some(_), None) => return Ok(situation.read(&path).ok_or_else(unreadable)),
+        (Some(_), Some(page)) => job.edit(page, dialogue).await?,
+        (None, _) => job.create(dialogue).await?,
     };
-    let hits = situation.turn.hits.get(&path);
-    let page = situation.turn.pages.get(&path);
-    let page =
-        page.filter(|page| hits.is_none_or(|hits| hits.iter().any(|line| page.shows(*line))));
-    Ok(match (kind, page) {
-        (Some(Kind::Folder), _) => Err(format!("{path} is a folder.")),
-        (None, _) => edit::create(dialogue, &path, task).await?,
-        (Some(_), Some(page)) => edit::rewrite(dialogue, &path, page, task).await?,
-        (Some(_), None) => situation.read(&path).ok_or(format!("{path} cannot be read.")),
+    Ok(match written {
+        Written::Call(call) => Ok(call),
+        Written::NeedsEnd => situation.read_end(&path).ok_or_else(unreadable),
+        Written::Nothing(reason) => Err(reason),
     })
 }
 
@@ -209,6 +225,9 @@ async fn answer(
         return failure(format!("The model changed files, and did not finish: {flaw}"));
     }
     let question = match situation.intent {
+        _ if situation.turn.has_answer_format => {
+            "Now give your final answer, in the answer format.".into()
+        }
         Intent::Change => {
             format!("Task: {task}\nReport to the user in one or two plain sentences.")
         }

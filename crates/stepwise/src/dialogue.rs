@@ -9,8 +9,9 @@ use agentry_protocol::{
 use serde_json::{Map, Value, json};
 
 use crate::action::Tools;
+use crate::fence::Fence;
 use crate::record::{Record, Start};
-use crate::{fence, menu, results};
+use crate::{menu, results};
 
 /// Nearly always the likeliest token, which a small model needs to copy code and names.
 pub(crate) const STEADY: f64 = 0.1;
@@ -19,7 +20,7 @@ pub(crate) const VARIED: f64 = 0.7;
 /// The field that holds a yes or a no.
 const YES_OR_NO: &str = "yes_or_no";
 const CHOICE_TOKENS: u64 = 300;
-const ANSWER_TOKENS: u64 = 1_000;
+const ANSWER_TOKENS: u64 = 500;
 
 pub(crate) struct Dialogue<'a> {
     model: &'a dyn Model,
@@ -147,21 +148,18 @@ impl<'a> Dialogue<'a> {
         Ok(self.pick(question, YES_OR_NO, &["yes", "no"]).await? == Some(0))
     }
 
-    /// Asks for code, and gives its lines, or `None` if they did not come whole. With `is_plain`, the
-    /// code holds no fence of its own, so the first closing one ends the reply.
+    /// Asks for code in `fence`, and gives its lines, or `None` if they did not come whole.
     pub(crate) async fn write(
         &mut self,
         question: &str,
         mut form: ReplyForm,
-        is_plain: bool,
+        fence: Fence<'_>,
     ) -> Result<Option<Vec<String>>, ModelError> {
-        form.stop = is_plain.then(|| "\n```\n".into());
+        form.stop = Some(fence.stop());
         let reply = self.ask(question, &form, Shown::AsReasoning).await?;
         let mut words = reply.message.text;
-        if words.matches("```").count() == 1 && !reply.cut_off {
-            words.push_str("\n```");
-        }
-        let code = fence::code_in(&words, is_plain);
+        fence.close(&mut words);
+        let code = fence.code_in(&words);
         self.keep(question, words);
         if code.is_some() || reply.cut_off {
             return Ok(code.filter(|_| !reply.cut_off));

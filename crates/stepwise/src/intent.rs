@@ -4,6 +4,7 @@ use agentry_protocol::ModelError;
 use serde::{Deserialize, Serialize};
 
 use crate::dialogue::Dialogue;
+use crate::words;
 
 /// What the person asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -50,19 +51,23 @@ const CHANGE_VERBS: [&str; 20] = [
     "update",
 ];
 const RUN_VERBS: [&str; 2] = ["run", "execute"];
-const QUESTION_WORDS: [&str; 8] =
-    ["what", "where", "which", "who", "why", "how", "explain", "describe"];
+const QUESTION_WORDS: [&str; 6] = ["what", "where", "which", "who", "why", "how"];
+const TELL_VERBS: [&str; 6] = ["describe", "explain", "list", "report", "say", "tell"];
 const COURTESIES: [&str; 9] =
     ["please", "can", "could", "would", "you", "now", "also", "then", "just"];
 
 impl Intent {
     /// The model is asked only where the wording leaves doubt: it takes ten seconds, and errs on
-    /// about one task in seven.
-    pub(crate) async fn of(task: &str, dialogue: &mut Dialogue<'_>) -> Result<Self, ModelError> {
+    /// about one task in seven. The `reminder` is the task, shortened.
+    pub(crate) async fn of(
+        task: &str,
+        reminder: &str,
+        dialogue: &mut Dialogue<'_>,
+    ) -> Result<Self, ModelError> {
         if let Some(plain) = Self::of_plain_english(task) {
             return Ok(plain);
         }
-        let question = format!("{EXAMPLES}\nThe task: {task:?}");
+        let question = format!("{EXAMPLES}\nThe task: {reminder:?}");
         Ok(match dialogue.pick(&question, "kind", &["change", "question", "command"]).await? {
             Some(0) => Self::Change,
             Some(2) => Self::Act,
@@ -71,19 +76,41 @@ impl Intent {
         })
     }
 
-    /// An order to change something in any clause, or else nothing but questions and orders to run.
     fn of_plain_english(task: &str) -> Option<Self> {
-        let mut intents = Vec::new();
-        for sentence in sentences(&task.to_lowercase()) {
-            intents.push(match opening(sentence).next().unwrap_or_default() {
-                word if QUESTION_WORDS.contains(&word) => Some(Self::Tell),
-                _ if clauses(sentence).any(orders_a_change) => return Some(Self::Change),
-                word if RUN_VERBS.contains(&word) => Some(Self::Run),
-                _ => None,
-            });
+        let task = task.trim().to_lowercase();
+        let (first_line, later_lines) = task.split_once('\n').unwrap_or((&task, ""));
+        let is_order = |sentence: &&str| !opens_with(sentence, &QUESTION_WORDS);
+        if sentences(first_line).filter(is_order).flat_map(clauses).any(orders_a_change) {
+            return Some(Self::Change);
         }
-        let intents: Vec<_> = intents.into_iter().collect::<Option<_>>()?;
-        if intents.contains(&Self::Run) { Some(Self::Run) } else { intents.first().copied() }
+        // These may be orders, or part of a question or of pasted text.
+        if sentences(first_line)
+            .chain(sentences(later_lines))
+            .flat_map(clauses)
+            .any(orders_a_change)
+        {
+            return None;
+        }
+        // The model would work such a result out in its head, and get it wrong.
+        if opens_with(&task, &["what"])
+            && words::mentions(&task, &["output", "print"])
+            && (task.contains('`') || words::paths(&task).next().is_some())
+        {
+            return Some(Self::Run);
+        }
+        let asks = |text: &str| opens_with(text, &QUESTION_WORDS) || opens_with(text, &TELL_VERBS);
+        if sentences(&task).next().is_some() && sentences(&task).all(asks) {
+            return Some(Self::Tell);
+        }
+        if orders_a_run(&task) {
+            let mut orders = sentences(&task).filter(is_order).flat_map(clauses);
+            return orders.all(|it| asks(it) || opens_with(it, &RUN_VERBS)).then_some(Self::Run);
+        }
+        let is_complaint = words::mentions(&task, &["crashes", "fails", "should", "must"]);
+        let is_statement = !task.contains('?')
+            && !words::mentions(&task, &["if", "whether"])
+            && !sentences(&task).flat_map(clauses).any(asks);
+        (is_complaint && is_statement).then_some(Self::Change)
     }
 
     pub(crate) fn may_write(self) -> bool {
@@ -94,8 +121,7 @@ impl Intent {
 /// Whether any clause of `task` is an order to run something.
 pub(crate) fn orders_a_run(task: &str) -> bool {
     let task = task.to_lowercase();
-    let mut verbs = sentences(&task).flat_map(clauses).filter_map(|clause| opening(clause).next());
-    verbs.any(|verb| RUN_VERBS.contains(&verb))
+    sentences(&task).flat_map(clauses).any(|clause| opens_with(clause, &RUN_VERBS))
 }
 
 fn sentences(task: &str) -> impl Iterator<Item = &str> {
@@ -110,6 +136,10 @@ fn clauses(sentence: &str) -> impl Iterator<Item = &str> {
 /// The words of `clause`, from the first that is no courtesy.
 fn opening(clause: &str) -> impl Iterator<Item = &str> {
     clause.split_whitespace().skip_while(|word| COURTESIES.contains(word))
+}
+
+fn opens_with(clause: &str, words: &[&str]) -> bool {
+    opening(clause).next().is_some_and(|first| words.contains(&first))
 }
 
 fn orders_a_change(clause: &str) -> bool {
@@ -130,9 +160,16 @@ mod tests {
             ("Why does main.py crash? Fix it.", Some(Change)),
             ("Run the tests and fix what fails.", Some(Change)),
             ("In a.py, rename x to y", Some(Change)),
-            ("How do I build and add a plugin?", Some(Tell)),
+            ("Explain the bug in a.py and fix it.", Some(Change)),
+            ("mean([]) crashes. It should return 0.", Some(Change)),
+            ("Tell me what I should read.", Some(Tell)),
+            ("How do I build and add a plugin?", None),
+            ("What does this do?\nset -e\nls", None),
+            ("Run a.py and write its output to out.txt.", None),
+            ("Do the tests pass?", None),
             ("Explain main.py. Where is it used?", Some(Tell)),
             ("Run the tests. Which one fails?", Some(Run)),
+            ("What does main.py print?", Some(Run)),
             ("Add up the prices.", None),
             ("Why is it slow? It should not be.", None),
             ("Ändere den Port.", None),

@@ -16,12 +16,13 @@ mod situation;
 mod turn;
 mod words;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use agentry_protocol::{Model, ModelError, ModelInfo, OnProgress, Reply, Request, async_trait};
 
 use self::dialogue::Dialogue;
 pub use self::project::Project;
+use self::turn::Memory;
 
 /// The tools that the actions are made of. Any other is offered as it is, at the cost of its schema.
 pub const TOOLS: [&str; 6] =
@@ -31,12 +32,13 @@ pub const TOOLS: [&str; 6] =
 pub struct Stepwise {
     model: Arc<dyn Model>,
     project: Project,
+    memory: Mutex<Option<Memory>>,
 }
 
 impl Stepwise {
     /// Wraps `model`, which works in `project`.
     pub fn new(model: Arc<dyn Model>, project: Project) -> Self {
-        Self { model, project }
+        Self { model, project, memory: Mutex::default() }
     }
 }
 
@@ -52,6 +54,6 @@ impl Model for Stepwise {
         progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
         let dialogue = Dialogue::of(&*self.model, request, progress);
-        decide::reply(dialogue, request, &self.project).await
+        decide::reply(dialogue, request, &self.project, &self.memory).await
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::action::Action;
 use crate::intent::Intent;
 use crate::situation::Situation;
-use crate::turn::Outcome;
+use crate::turn::{Objection, Outcome};
 use crate::words;
 
 /// Steps without a change, after which the model may give up.
@@ -64,9 +64,7 @@ impl Menu {
         for tool in tools.others() {
             menu.offer(&tool.name, json!({"arguments": tool.parameters}));
         }
-        let is_in_doubt = situation.flaw().is_some()
-            || situation.name_left_over().is_some()
-            || turn.was_sent_back && *intent == Intent::Change;
+        let is_in_doubt = situation.flaw().is_some() || turn.objection == Some(Objection::Check);
         if situation.missing().is_none() && !is_in_doubt {
             menu.offer("answer", json!({}));
         } else if turn.recent_steps().len() >= STEPS_BEFORE_GIVING_UP {

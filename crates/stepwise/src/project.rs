@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agentry_protocol::Filter;
 use agentry_workspace::walk::{Entry, Kind, Listing, Walk};
 use agentry_workspace::{Workspace, WorkspaceExt};
 
+use crate::words;
+
+/// What changes with a commit, a branch or a tag.
+const GIT_REFS: [&str; 3] = [".git/logs/HEAD", ".git/refs/heads", ".git/refs/tags"];
 const FEW_FILES: usize = 100;
 /// The servers limit the size of a grammar.
 const MOST_IN_SIGHT: usize = 200;
@@ -35,10 +39,14 @@ pub(crate) struct Survey {
 }
 
 impl Project {
-    pub(crate) async fn survey(&self) -> Survey {
+    /// Lists the files. The stamp also covers the paths in `task`, which may be ignored, and git's refs.
+    pub(crate) async fn survey(&self, task: &str) -> Survey {
         let workspace = self.workspace.clone();
         let walk = Walk::new(&workspace, workspace.root()).hidden(&self.hidden);
-        let surveying = move || Survey::of(&workspace, &walk.max_entries(MOST_ENTRIES).run());
+        let others = words::paths(task).chain(GIT_REFS).map(|path| workspace.root().join(path));
+        let others: Vec<_> = others.collect();
+        let surveying =
+            move || Survey::of(&workspace, &walk.max_entries(MOST_ENTRIES).run(), &others);
         tokio::task::spawn_blocking(surveying).await.unwrap_or_default()
     }
 
@@ -52,7 +60,7 @@ impl Project {
 }
 
 impl Survey {
-    fn of(workspace: &Workspace, listing: &Listing) -> Self {
+    fn of(workspace: &Workspace, listing: &Listing, others: &[PathBuf]) -> Self {
         let (mut files, mut stamp) = (Vec::new(), DefaultHasher::new());
         for Entry { path, kind, .. } in &listing.entries {
             let relative = workspace.relative(path);
@@ -62,10 +70,12 @@ impl Survey {
             }
             relative.hash(&mut stamp);
             if *kind != Kind::Folder {
-                let state = path.symlink_metadata().ok();
-                state.map(|it| (it.len(), it.mode(), it.mtime(), it.mtime_nsec())).hash(&mut stamp);
+                state(path).hash(&mut stamp);
                 files.extend(relative.to_str().map(String::from));
             }
+        }
+        for path in others {
+            state(path).hash(&mut stamp);
         }
         Self { files, stamp: stamp.finish() }
     }
@@ -86,4 +96,9 @@ impl Survey {
         }
         in_sight
     }
+}
+
+fn state(path: &Path) -> Option<impl Hash> {
+    let found = path.symlink_metadata().ok()?;
+    Some((found.len(), found.mode(), found.mtime(), found.mtime_nsec()))
 }

@@ -4,7 +4,7 @@ use agentry_protocol::{ToolCall, ToolResult};
 use agentry_text::{shorten, shorten_middle};
 
 use crate::action::{Action, is_definition_search};
-use crate::fence::code_block;
+use crate::fence::Fence;
 
 /// About a minute of reading on two cores.
 const PAGE_BYTES: usize = 4_500;
@@ -18,6 +18,8 @@ pub(crate) struct Page {
     pub(crate) lines: Vec<String>,
     /// Whether the file goes on after them.
     pub(crate) has_more: bool,
+    /// The lines of the file when it was read, if they were counted.
+    pub(crate) total_lines: Option<usize>,
 }
 
 /// A line that a search has found.
@@ -41,9 +43,12 @@ impl Page {
     /// The numbered lines in the result of a read, as far as they fit a page.
     pub(crate) fn of(result: &ToolResult) -> Option<Self> {
         let mut rows = result.text.lines();
-        if rows.next().filter(|_| !result.is_error)?.ends_with(" is empty (0 lines).") {
-            return Some(Self { first_line: 1, lines: Vec::new(), has_more: false });
+        let heading = rows.next().filter(|_| !result.is_error)?;
+        if heading.ends_with(" is empty (0 lines).") {
+            return Some(Self::whole(""));
         }
+        let total = heading.rsplit_once(" of ").and_then(|(_, rest)| rest.split(' ').next());
+        let total_lines = total.and_then(|total| total.parse().ok());
         let numbered: Vec<_> = rows.map_while(|row| numbered(row, ": ")).collect();
         let mut bytes = 0;
         let fitting = numbered.iter().take_while(|(_, line)| {
@@ -53,12 +58,17 @@ impl Page {
         });
         let lines: Vec<_> = fitting.map(|(_, line)| (*line).to_owned()).collect();
         let has_more = lines.len() < numbered.len() || result.text.contains("\n[Go on with ");
-        Some(Self { first_line: numbered.first()?.0, lines, has_more })
+        Some(Self { first_line: numbered.first()?.0, lines, has_more, total_lines })
     }
 
     /// A file that was written whole.
     pub(crate) fn whole(text: &str) -> Self {
-        Self { first_line: 1, lines: text.lines().map(Into::into).collect(), has_more: false }
+        Self {
+            first_line: 1,
+            lines: text.lines().map(Into::into).collect(),
+            has_more: false,
+            total_lines: None,
+        }
     }
 
     pub(crate) fn is_whole(&self) -> bool {
@@ -154,7 +164,7 @@ pub(crate) fn show(call: &ToolCall, result: &ToolResult) -> String {
             hits => show_hits(&format!("Lines that hold `{word}`"), hits),
         },
         Action::Read(path) => {
-            Page::of(result).map_or_else(as_it_is, |page| show_page(&path, &page, text))
+            Page::of(result).map_or_else(as_it_is, |page| show_page(&path, &page))
         }
         Action::Edit(_) | Action::Create(_) if !result.is_error => {
             // The model has just written the lines that the tool shows back.
@@ -174,8 +184,8 @@ fn show_hits(heading: &str, hits: &[Hit]) -> String {
     text
 }
 
-fn show_page(path: &str, page: &Page, result: &str) -> String {
-    let block = code_block(path, &page.lines);
+fn show_page(path: &str, page: &Page) -> String {
+    let block = Fence::of(path, &page.lines).around(&page.lines);
     if page.is_whole() {
         return format!("{path}:\n{block}");
     }
@@ -184,11 +194,6 @@ fn show_page(path: &str, page: &Page, result: &str) -> String {
     } else {
         ""
     };
-    let heading = result.lines().next().unwrap_or_default();
-    let total = heading.rsplit_once(" of ").map_or("", |(_, total)| total);
-    format!(
-        "{path}, lines {} to {} of {total}:\n{block}{rest}",
-        page.first_line,
-        page.next_line() - 1
-    )
+    let total = page.total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
+    format!("{path}, lines {} to {}{total}:\n{block}{rest}", page.first_line, page.next_line() - 1)
 }

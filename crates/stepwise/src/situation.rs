@@ -1,11 +1,14 @@
 //! Where a turn stands: what is missing, what is wrong, and what may still be done.
 
+use std::collections::BTreeMap;
+
 use agentry_protocol::ToolCall;
 
 use crate::action::{Action, Tools};
 use crate::intent::{self, Intent};
 use crate::project::{Project, Survey};
 use crate::record::Start;
+use crate::results::Page;
 use crate::turn::{Outcome, Turn};
 use crate::{commands, words};
 
@@ -38,10 +41,14 @@ impl<'a> Situation<'a> {
         project: &'a Project,
     ) -> Self {
         let can_write = ["file_edit", "file_write", "bash"].iter().any(|tool| tools.has(tool));
-        let has_run = turn.steps.iter().any(|step| step.action.is_command());
-        let has_changed = turn.has_edited() || has_run && survey.stamp != start.stamp;
+        let may_have_run =
+            turn.is_compacted || turn.steps.iter().any(|step| step.action.is_command());
+        // What a failing program leaves behind is no fix.
+        let has_changed = turn.has_edited()
+            || may_have_run && survey.stamp != start.stamp && turn.failing_command.is_none();
         let may_write = can_write && (project.may_edit)();
         let intent = match start.intent {
+            _ if turn.is_about_piped_text && !words::reports_a_failure(&turn.task) => Intent::Tell,
             Intent::Act if turn.has_edited() => Intent::Change,
             Intent::Act | Intent::Change if may_write => start.intent,
             Intent::Act | Intent::Run if tools.has("bash") => Intent::Run,
@@ -65,7 +72,13 @@ impl<'a> Situation<'a> {
         let mut steps = self.turn.steps.iter();
         let has_run = steps.any(|step| step.action.is_command() && step.outcome == Outcome::Worked);
         let can_look = self.tools.can_read() && !self.survey.files.is_empty();
+        // As in "run the tests and fix what fails", when nothing does.
+        let has_nothing_to_fix = has_run
+            && self.turn.failing_command.is_none()
+            && intent::orders_a_run(&self.turn.task)
+            && words::reports_a_failure(&self.turn.task);
         match self.intent {
+            Intent::Change if has_nothing_to_fix => None,
             Intent::Change if !self.has_changed => Some("No file was changed"),
             Intent::Run if !has_run => Some("No command ran"),
             Intent::Act if !has_run => Some("No command ran and no file was changed"),
@@ -78,13 +91,13 @@ impl<'a> Situation<'a> {
 
     /// What is known to be wrong with the change so far.
     pub(crate) fn flaw(&self) -> Option<String> {
-        let last_change = self.turn.last_change().filter(|_| self.intent == Intent::Change)?;
-        if let (Outcome::BrokeSyntax, Action::Edit(path) | Action::Create(path)) =
-            (last_change.outcome, &last_change.action)
-        {
-            return Some(format!("{path} has a syntax error."));
-        }
-        self.turn.failing_command.as_ref().map(|command| format!("`{command}` still fails."))
+        let Turn { broken_files, unwritten_files, failing_command, .. } = &self.turn;
+        let flaws = [
+            broken_files.first().map(|path| format!("{path} has a syntax error.")),
+            unwritten_files.first().map(|path| format!("{path} could not be written.")),
+            failing_command.as_ref().map(|command| format!("`{command}` still fails.")),
+        ];
+        flaws.into_iter().flatten().next().filter(|_| self.turn.has_edited())
     }
 
     /// Why the next step has to be a command, if it does. A failure's message leads a small model to
@@ -110,7 +123,6 @@ impl<'a> Situation<'a> {
     pub(crate) fn advice(&self) -> String {
         let sentences = [
             self.flaw(),
-            self.name_left_over().map(|name| format!("`{name}` is still used.")),
             self.reason_to_run().map(String::from),
             self.test_command().map(|it| format!("Tests like these are usually run with `{it}`.")),
         ];
@@ -145,12 +157,33 @@ impl<'a> Situation<'a> {
         names
     }
 
-    /// One of those that a search has since found elsewhere.
-    pub(crate) fn name_left_over(&self) -> Option<&str> {
-        self.names_taken_out().into_iter().find(|name| {
-            let mut steps = self.turn.recent_steps().iter();
-            steps.any(|it| it.action == Action::Search((*name).into()) && it.holds_whole_word)
-        })
+    /// The files that an edit may have left out, each with what speaks for that: those that still
+    /// hold a name which it took out, and the others that the task names.
+    pub(crate) fn files_left_out(&self) -> BTreeMap<&str, String> {
+        let named = self.named_and_unwritten().into_iter();
+        let mut files: BTreeMap<_, _> = named.map(|path| (path, String::new())).collect();
+        for name in self.names_taken_out() {
+            let steps = self.turn.recent_steps().iter();
+            let searches = steps.filter(|step| step.action == Action::Search(name.into()));
+            for path in searches.flat_map(|step| &step.files_with_word) {
+                files.insert(path, format!("{path} still has `{name}`. "));
+            }
+        }
+        files
+    }
+
+    /// The lines of `path` that an edit can start from, unless a search has since pointed elsewhere.
+    pub(crate) fn page_to_edit(&self, path: &str) -> Option<&Page> {
+        let page = self.turn.pages.get(path)?;
+        let mut hits = self.turn.hits.get(path).into_iter().flatten();
+        (!self.turn.has_fresh_hits(path) || hits.any(|line| page.shows(*line))).then_some(page)
+    }
+
+    /// The call that shows the last lines of the file at `path`, if it is known where they are.
+    pub(crate) fn read_end(&self, path: &str) -> Option<ToolCall> {
+        let page = self.turn.pages.get(path)?;
+        let first_line = page.total_lines?.saturating_sub(EXCERPT_LINES).max(page.first_line) + 1;
+        Some(self.tools.read(path, first_line, PAGE_LINES))
     }
 
     /// The call that shows more of the file at `path`: around a hit that has not been seen, or else

@@ -1,6 +1,6 @@
 //! What has been seen and done, worked out from the history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use agentry_protocol::{Input, Message, ToolCall, ToolResult};
 
@@ -31,23 +31,51 @@ pub(crate) struct Turn {
     pub(crate) last_output: String,
     /// What the latest edit replaced, and what it wrote.
     pub(crate) last_edit: Option<(String, String)>,
-    /// The harness has objected to an answer, and nothing was changed since.
-    pub(crate) was_sent_back: bool,
+    /// The files whose latest edit broke their syntax.
+    pub(crate) broken_files: BTreeSet<String>,
+    /// The files whose latest write failed or was refused.
+    pub(crate) unwritten_files: BTreeSet<String>,
+    /// Why the model's answer was not accepted, until it has dealt with that.
+    pub(crate) objection: Option<Objection>,
+    /// Whether the answer must be JSON that fits a schema.
+    pub(crate) has_answer_format: bool,
+    /// Whether the task came with piped text, and neither names any file of the project.
+    pub(crate) is_about_piped_text: bool,
+    /// Whether an edit is among the steps that a compaction has dropped.
+    has_edited_earlier: bool,
+    /// Whether a compaction may have dropped steps.
+    pub(crate) is_compacted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Objection {
+    /// `--check` fails.
+    Check,
+    /// It concerns the answer alone.
+    Answer,
+}
+
+/// What must be known of a turn even after a compaction has dropped its steps.
+#[derive(Clone)]
+pub(crate) struct Memory {
+    task: String,
+    start: Option<Start>,
+    has_looked: bool,
+    has_edited: bool,
+    failing_command: Option<String>,
 }
 
 pub(crate) struct Step {
     pub(crate) action: Action,
     pub(crate) outcome: Outcome,
-    /// Whether a search has found its word as such, and not only within a longer one.
-    pub(crate) holds_whole_word: bool,
+    /// The files in which a search has found its word as such, and not only within a longer one.
+    pub(crate) files_with_word: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Outcome {
     /// It found, showed, changed or ran something.
     Worked,
-    /// It changed a file, and broke its syntax.
-    BrokeSyntax,
     /// It ran into the sandbox's lack of a network.
     NeedsNetwork,
     /// It is a search that has found too much to show.
@@ -69,6 +97,7 @@ impl Turn {
                 }
                 Message::Assistant(said) => {
                     (calls, has_answered) = (&said.calls, said.calls.is_empty());
+                    turn.objection.take_if(|_| has_answered);
                     turn.start = turn.start.or_else(|| Record::of(said)?.start);
                 }
                 Message::Tool(result) => {
@@ -76,7 +105,13 @@ impl Turn {
                         turn.learn(call, result);
                     }
                 }
-                _ => turn.was_sent_back |= has_answered,
+                Message::Note { text } if has_answered => {
+                    let is_check = text.starts_with("The check `");
+                    let objection = if is_check { Objection::Check } else { Objection::Answer };
+                    turn.objection =
+                        turn.objection.filter(|it| *it == Objection::Check).or(Some(objection));
+                }
+                _ => {}
             }
         }
         turn
@@ -87,7 +122,43 @@ impl Turn {
         let is_material = |name: &str| name == "stdin" || project.locate(name).1.is_some();
         let has_material = input.attachments.iter().any(|it| is_material(&it.name));
         let has_looked = self.has_looked || has_material || !input.images.is_empty();
-        Self { task: input.text.clone(), has_looked, ..Self::default() }
+        let attached = |name: &str| input.attachments.iter().find(|it| it.name == name);
+        let is_about_piped_text = attached("stdin").is_some_and(|piped| {
+            let mut paths = words::paths(&input.text).chain(words::paths(&piped.text));
+            paths.all(|path| project.locate(path).1.is_none())
+        });
+        let has_answer_format = attached("answer format").is_some();
+        Self {
+            task: input.text.clone(),
+            has_looked,
+            has_answer_format,
+            is_about_piped_text,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn memory(&self) -> Memory {
+        Memory {
+            task: self.task.clone(),
+            start: self.start,
+            has_looked: self.has_looked,
+            has_edited: self.has_edited(),
+            failing_command: self.failing_command.clone(),
+        }
+    }
+
+    /// Takes back what the history no longer shows, if `memory` is of this turn.
+    pub(crate) fn recall(&mut self, memory: Memory) {
+        if memory.task != self.task || self.start.is_some() {
+            return;
+        }
+        self.start = memory.start;
+        self.is_compacted = true;
+        self.has_looked |= memory.has_looked;
+        self.has_edited_earlier = memory.has_edited;
+        if !self.steps.iter().any(|step| step.action.is_command()) {
+            self.failing_command = memory.failing_command;
+        }
     }
 
     /// The steps since the latest change of a file. Repeating one would give the same result.
@@ -106,12 +177,15 @@ impl Turn {
     }
 
     pub(crate) fn has_edited(&self) -> bool {
-        self.steps_until_change > 0
+        self.steps_until_change > 0 || self.has_edited_earlier
     }
 
-    /// The step that made the latest change.
-    pub(crate) fn last_change(&self) -> Option<&Step> {
-        self.steps.get(self.steps_until_change.checked_sub(1)?)
+    /// Whether a search has reached `path` since it was last read.
+    pub(crate) fn has_fresh_hits(&self, path: &str) -> bool {
+        let mut since_read =
+            self.steps.iter().rev().take_while(|it| it.action != Action::Read(path.into()));
+        self.hits.contains_key(path)
+            && since_read.any(|step| matches!(step.action, Action::Search(_)))
     }
 
     /// How often the model has tried to write `path`.
@@ -123,13 +197,14 @@ impl Turn {
     fn learn(&mut self, call: &ToolCall, result: &ToolResult) {
         let action = Action::of(call);
         let worked_if = |worked| if worked { Outcome::Worked } else { Outcome::Fruitless };
-        let mut holds_whole_word = false;
+        let mut files_with_word = BTreeSet::new();
         let outcome = match &action {
             _ if results::lacked_approval(result) => Outcome::LackedApproval,
             Action::Search(_) if results::has_too_many_hits(result) => Outcome::TooMany,
             Action::Search(word) => {
                 let hits = results::hits(result);
-                holds_whole_word = hits.iter().any(|hit| words::holds(&hit.text, word));
+                let whole = hits.iter().filter(|hit| words::holds(&hit.text, word));
+                files_with_word.extend(whole.map(|hit| hit.path.clone()));
                 worked_if(self.learn_hits(hits))
             }
             Action::Read(path) => {
@@ -145,7 +220,7 @@ impl Turn {
         };
         // The names in a folder say nothing of what its files hold.
         self.has_looked |= outcome == Outcome::Worked && call.name != "list_dir";
-        self.steps.push(Step { action, outcome, holds_whole_word });
+        self.steps.push(Step { action, outcome, files_with_word });
     }
 
     /// Tells whether there are any.
@@ -163,8 +238,10 @@ impl Turn {
         // After a failure the page may be out of date, so the file is read again.
         let page = self.pages.remove(path);
         if result.is_error {
+            self.unwritten_files.insert(path.into());
             return Outcome::Fruitless;
         }
+        self.unwritten_files.remove(path);
         let text = |field: &str| call.arguments[field].as_str();
         if let Some(content) = text("content") {
             self.pages.insert(path.into(), Page::whole(content));
@@ -177,9 +254,13 @@ impl Turn {
         }
         self.hits.remove(path);
         self.steps_until_change = self.steps.len() + 1;
-        self.was_sent_back = false;
-        let broke_syntax = result.text.contains("\nWarning: new syntax error");
-        if broke_syntax { Outcome::BrokeSyntax } else { Outcome::Worked }
+        self.objection = None;
+        if result.text.contains("\nWarning: new syntax error") {
+            self.broken_files.insert(path.into());
+        } else {
+            self.broken_files.remove(path);
+        }
+        Outcome::Worked
     }
 
     fn learn_exit(&mut self, command: &str, result: &ToolResult) -> Outcome {
@@ -191,7 +272,11 @@ impl Turn {
             self.failing_command.take_if(|failing| failing == command);
             return Outcome::Fruitless;
         }
-        if !commands::only_shows(command) {
+        // After an edit, a failure is only disproved by the same command or by the tests.
+        let disproves = !self.has_edited()
+            || self.failing_command.as_deref() == Some(command)
+            || command.contains("test");
+        if !commands::only_shows(command) && (exit == Exit::Failed || disproves) {
             self.failing_command = (exit == Exit::Failed).then(|| command.into());
         }
         Outcome::Worked

@@ -105,9 +105,23 @@ pub(crate) fn stem(word: &str) -> Option<&str> {
 
 /// Whether `task` tells of something that can be seen to go wrong by running it.
 pub(crate) fn reports_a_failure(task: &str) -> bool {
-    let symptoms =
-        ["fails", "fail", "failing", "crash", "crashes", "crashing", "pass", "passes", "broken"];
-    mentions(task, &symptoms)
+    let symptoms = [
+        "fails", "fail", "failing", "failures", "crash", "crashes", "crashing", "pass", "passes",
+        "broken",
+    ];
+    mentions(task, &symptoms) || mentions(task, &["should"]) && mentions(task, &["but"])
+}
+
+/// Whether `task` may be about the very things that are otherwise taken for slips.
+pub(crate) fn is_about_layout(task: &str) -> bool {
+    mentions(
+        task,
+        &["blank", "indent", "indentation", "indented", "reformat", "spaces", "tabs", "whitespace"],
+    )
+}
+
+pub(crate) fn is_about_removal(task: &str) -> bool {
+    mentions(task, &["delete", "drop", "merge", "move", "remove", "replace", "rewrite", "simplify"])
 }
 
 pub(crate) fn mentions(task: &str, any: &[&str]) -> bool {

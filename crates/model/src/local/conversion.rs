@@ -139,8 +139,9 @@ impl Conversion {
             )));
         }
         file.sync_all().map_err(file_error(&partial))?;
-        fs::rename(&partial, &self.result).map_err(file_error(&self.result))?;
-        fs::remove_dir_all(folder).map_err(file_error(folder))
+        // Once the result has its name, nothing would look for the downloads again.
+        let _ = fs::remove_dir_all(folder);
+        fs::rename(&partial, &self.result).map_err(file_error(&self.result))
     }
 }
 

@@ -32,40 +32,42 @@ pub(super) struct Folders {
     /// Those of `PATH`.
     pub(super) search: Vec<PathBuf>,
     pub(super) cache: PathBuf,
+    /// Whether the model is in several files, which Ollama cannot load.
+    pub(super) needs_llama_cpp: bool,
 }
 
 impl Folders {
-    /// Where we install an engine.
+    /// Where we install an engine. One for a model in several files does not replace the usual one.
     pub(super) fn prefix(&self) -> PathBuf {
-        self.cache.join("engine")
+        self.cache.join(if self.needs_llama_cpp { "engine-for-parts" } else { "engine" })
     }
 
-    /// Exists from the start of an installation until its success, so that half of one is not used.
-    pub(super) fn unfinished_mark(&self) -> PathBuf {
-        self.cache.join("engine.unfinished")
-    }
-
-    /// Where the first release installed conda-forge's llama.cpp, which is slow on x86-64.
-    pub(super) fn old_prefix(&self) -> PathBuf {
-        self.cache.join("llama.cpp")
-    }
-
-    /// The engine to use, of one of the `kinds`.
-    pub(super) fn engine(&self, kinds: &[Kind]) -> Option<Engine> {
-        let ours =
-            if self.unfinished_mark().exists() { vec![] } else { vec![self.prefix().join("bin")] };
+    /// The engine to use.
+    pub(super) fn engine(&self) -> Option<Engine> {
+        let prefixes = [self.cache.join("engine"), self.prefix()].into_iter();
+        let whole = prefixes.filter(|prefix| !unfinished_mark(prefix).exists());
+        let ours: Vec<_> = whole.map(|prefix| prefix.join("bin")).collect();
+        // Where the first release installed conda-forge's llama.cpp, which is slow on x86-64.
+        let old = vec![self.cache.join("llama.cpp/bin")];
         let places = [
             (Kind::LlamaCpp, &self.search),
             (Kind::LlamaCpp, &ours),
             (Kind::Ollama, &ours),
             (Kind::Ollama, &self.search),
-            (Kind::LlamaCpp, &vec![self.old_prefix().join("bin")]),
+            (Kind::LlamaCpp, &old),
         ];
-        let mut wanted = places.into_iter().filter(|(kind, _)| kinds.contains(kind));
-        wanted.find_map(|(kind, folders)| {
+        let mut able =
+            places.into_iter().filter(|(kind, _)| *kind == Kind::LlamaCpp || !self.needs_llama_cpp);
+        able.find_map(|(kind, folders)| {
             Some(Engine { kind, program: executable(folders, kind.program())? })
         })
     }
+}
+
+/// Exists from the start of an installation at `prefix` until its success, so that half of one is
+/// not used.
+pub(super) fn unfinished_mark(prefix: &Path) -> PathBuf {
+    prefix.with_added_extension("unfinished")
 }
 
 /// Relative folders are passed over: they would find a program in the project.

@@ -20,7 +20,9 @@ pub(super) struct Hub {
 pub(super) enum HubError {
     /// It will not give this one, but may give another.
     Refused(SetupError),
-    /// It could not be asked, or what it has under that name cannot be used here.
+    /// What it has under that name cannot be used here.
+    Unusable(SetupError),
+    /// It could not be asked.
     Failed(SetupError),
 }
 
@@ -80,6 +82,6 @@ impl Hub {
 
 impl From<SetupError> for HubError {
     fn from(error: SetupError) -> Self {
-        Self::Failed(error)
+        Self::Unusable(error)
     }
 }

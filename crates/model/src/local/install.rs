@@ -7,7 +7,7 @@ use std::{fmt, fs};
 
 use agentry_sandbox::Command;
 
-use super::engine::{Folders, Kind, executable};
+use super::engine::{Folders, executable, unfinished_mark};
 use super::logged::Logged;
 use super::machine::Gpu;
 use super::release::Release;
@@ -24,21 +24,16 @@ pub(super) enum Installer {
 }
 
 impl Installer {
-    /// The best way to an engine of one of the `kinds`, if this platform has any. All but Homebrew
+    /// The best way to an engine, if this platform has any. All but Homebrew
     /// install under our prefix.
-    pub(super) fn find(
-        folders: &Folders,
-        kinds: &[Kind],
-        gpu: Gpu,
-        release: Option<Release>,
-    ) -> Option<Self> {
+    pub(super) fn find(folders: &Folders, gpu: Gpu, release: Option<Release>) -> Option<Self> {
         let manager = |name: &str, words: &str, last: Option<PathBuf>| {
             let arguments = words.split(' ').map(Into::into).chain(last.map(Into::into)).collect();
             Some(Self::PackageManager { program: executable(&folders.search, name)?, arguments })
         };
         // On x86-64, conda-forge builds llama.cpp without AVX, and it writes a ninth as fast as its
         // Ollama. The solver takes the CUDA build of either where there is such a GPU.
-        let is_ollama = cfg!(target_arch = "x86_64") && kinds.contains(&Kind::Ollama);
+        let is_ollama = cfg!(target_arch = "x86_64") && !folders.needs_llama_cpp;
         let package = if is_ollama { "ollama=0.24" } else { "llama.cpp" };
         let create =
             format!("create --yes --override-channels --channel conda-forge {package} --prefix");
@@ -51,6 +46,7 @@ impl Installer {
         match gpu {
             // Homebrew has no GPU build for Linux, and conda-forge's Ollama none for Vulkan.
             Gpu::Vulkan => archive.or(brew).or(conda_forge),
+            _ if folders.needs_llama_cpp => brew.or(archive).or(conda_forge),
             Gpu::Cuda => conda_forge.or(archive).or(brew),
             Gpu::Metal | Gpu::Absent => brew.or(conda_forge).or(archive),
         }
@@ -58,7 +54,8 @@ impl Installer {
 
     /// Installs from the start, whatever an earlier attempt has left.
     pub(super) async fn run(&self, folders: &Folders) -> Result<(), SetupError> {
-        let (mark, prefix) = (folders.unfinished_mark(), folders.prefix());
+        let prefix = folders.prefix();
+        let mark = unfinished_mark(&prefix);
         let _only_installer = open_alone(&mark)?;
         if prefix.exists() {
             fs::remove_dir_all(&prefix).map_err(file_error(&prefix))?;
@@ -108,11 +105,15 @@ mod tests {
             fs::set_permissions(folder.path().join(name), fs::Permissions::from_mode(0o755))
                 .unwrap();
         }
-        let folders = Folders { search: vec![folder.path().into()], cache: folder.path().into() };
+        let folders = Folders {
+            search: vec![folder.path().into()],
+            cache: folder.path().into(),
+            needs_llama_cpp: false,
+        };
         for (gpu, start) in [(Gpu::Absent, "brew"), (Gpu::Cuda, "conda"), (Gpu::Vulkan, "download")]
         {
             let release = Release::for_this_machine(None, gpu);
-            let installer = Installer::find(&folders, &[Kind::LlamaCpp], gpu, release).unwrap();
+            let installer = Installer::find(&folders, gpu, release).unwrap();
             assert!(installer.to_string().starts_with(start), "{installer}");
         }
     }

@@ -21,7 +21,7 @@ use std::path::Path;
 use agentry_gguf::Summary;
 use agentry_protocol::{ModelError, ModelErrorKind};
 
-use self::engine::{Engine, Folders, Kind};
+use self::engine::{Engine, Folders};
 use self::hub::{Hub, HubError};
 use self::install::Installer;
 use self::logged::Logged;
@@ -78,7 +78,7 @@ impl LocalModel {
             }
             (Some(name), _) => named(name.into(), &folder, &hub).await?,
         };
-        let folders = Folders { search, cache };
+        let folders = Folders { search, cache, needs_llama_cpp: weights.has_several_parts() };
         let found = Self { name, weights, folders, gpu, release, notices, server: None };
         match found.engine() {
             Err(missing) if found.installer().is_none() => Err(missing),
@@ -155,11 +155,9 @@ impl LocalModel {
     }
 
     fn slow_build_warning(&self, engine: &Engine) -> String {
-        let old_prefix = self.folders.old_prefix();
-        let remedy = match engine.program.starts_with(&old_prefix) {
-            true => format!("Delete {}", old_prefix.display()),
-            false => "Take it off PATH".into(),
-        };
+        let prefix = engine.program.ancestors().find(|it| it.parent() == Some(&self.folders.cache));
+        let remedy =
+            prefix.map_or("Take it off PATH".into(), |it| format!("Delete {}", it.display()));
         format!(
             "warning: {} was built without AVX2, which this processor has, so it writes several \
              times slower than it could. {remedy}, and a faster engine is offered.",
@@ -167,17 +165,8 @@ impl LocalModel {
         )
     }
 
-    /// The engines that can run the model.
-    fn kinds(&self) -> &'static [Kind] {
-        if self.weights.has_several_parts() {
-            &[Kind::LlamaCpp]
-        } else {
-            &[Kind::LlamaCpp, Kind::Ollama]
-        }
-    }
-
     fn engine(&self) -> Result<Engine, ModelError> {
-        self.folders.engine(self.kinds()).ok_or_else(|| {
+        self.folders.engine().ok_or_else(|| {
             mistake(
                 "llama-server is not on PATH; install llama.cpp \
                  (https://github.com/ggml-org/llama.cpp), or one of brew, micromamba, conda and pixi",
@@ -190,7 +179,7 @@ impl LocalModel {
         if self.engine().is_ok() {
             return None;
         }
-        Installer::find(&self.folders, self.kinds(), self.gpu, self.release.clone())
+        Installer::find(&self.folders, self.gpu, self.release.clone())
     }
 }
 
@@ -228,7 +217,9 @@ async fn best_default(
                 );
                 return Ok((name.into(), weights));
             }
-            Err(HubError::Refused(refusal)) => refusals.push(refusal.0),
+            Err(HubError::Refused(refusal) | HubError::Unusable(refusal)) => {
+                refusals.push(refusal.0)
+            }
             Err(error) => return Err(hub_error(error)),
         }
     }
@@ -240,7 +231,7 @@ fn hub_error(error: HubError) -> ModelError {
         HubError::Refused(refusal) => unavailable(SetupError(format!(
             "{refusal}; check the name, and set HF_TOKEN if the model is gated"
         ))),
-        HubError::Failed(cause) => unavailable(cause),
+        HubError::Unusable(cause) | HubError::Failed(cause) => unavailable(cause),
     }
 }
 

@@ -46,24 +46,32 @@ fn parts(lines: &[String]) -> (&[String], &[String], &[String]) {
     (lead, middle, trail)
 }
 
-/// Takes out a first line that is a comment with the file's name, unless `old` has it too.
+/// Takes out a first line that is a comment with the file's name, unless `old` began with one too.
 pub(super) fn drop_title(path: &str, old: &[String], new: &mut Vec<String>) {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_title = |line: &String| {
-        let is_comment =
-            ["# ", "// ", "/* ", "-- ", "; ", "<!-- "].iter().any(|it| line.starts_with(it));
-        is_comment && line.contains(name) && !old.contains(line)
+        let mut starts = ["# ", "// ", "/* ", "-- ", "; ", "<!-- "].iter();
+        let Some(comment) = starts.find_map(|start| line.strip_prefix(start)) else { return false };
+        // In a new file, a longer comment may be a heading or a description.
+        if old.is_empty() { [name, path].contains(&comment.trim()) } else { comment.contains(name) }
     };
-    if new.first().is_some_and(is_title) {
+    if new.first().is_some_and(is_title) && !old.first().is_some_and(is_title) {
         let blanks = new.iter().skip(1).take_while(|line| is_blank(line)).count();
         new.drain(..=blanks);
     }
 }
 
-/// The lines of `old` that `new` has no trace of, and that stand for more than a detail: those at
-/// the outer depth, or else the first of many.
-pub(super) fn lost_lines<'a>(old: &'a [String], new: &[String]) -> Vec<&'a str> {
-    const MANY: usize = 4;
+/// What a rewrite leaves out.
+pub(super) struct Loss<'a> {
+    /// The lines to ask about.
+    pub(super) lines: Vec<&'a str>,
+    /// Whether it has fewer lines at the outer depth, such as definitions, than there were.
+    pub(super) is_of_whole_parts: bool,
+}
+
+/// The lines of `old` that `new` has no trace of: those at the outer depth, which stand for what is
+/// under them, or else the inner ones, unless as many others have come in their place.
+pub(super) fn loss<'a>(old: &'a [String], new: &[String]) -> Loss<'a> {
     let has_words = |line: &&String| line.contains(char::is_alphanumeric);
     let mut unmatched: Vec<_> = new.iter().filter(has_words).map(|line| line.trim()).collect();
     let mut take = |is_match: &dyn Fn(&str) -> bool| {
@@ -73,13 +81,16 @@ pub(super) fn lost_lines<'a>(old: &'a [String], new: &[String]) -> Vec<&'a str> 
     let mut gone: Vec<_> = old.iter().filter(has_words).collect();
     gone.retain(|line| !take(&|other| other == line.trim()));
     gone.retain(|line| !take(&|other| strsim::sorensen_dice(other, line.trim()) >= ALIKE));
-    let is_many = gone.len() >= unmatched.len() + MANY;
-    let outer = outer_indent(old);
-    let mut lost: Vec<_> = gone.iter().filter(|line| indent(line) == outer).collect();
-    if lost.is_empty() && is_many {
-        lost.extend(gone.first());
+
+    let is_outer = |line: &&String| indent(line) == outer_indent(old);
+    let count_outer = |lines: &[String]| lines.iter().filter(has_words).filter(is_outer).count();
+    if gone.iter().any(is_outer) || gone.len() <= unmatched.len() {
+        gone.retain(is_outer);
     }
-    lost.into_iter().map(|line| line.trim()).collect()
+    Loss {
+        lines: gone.into_iter().map(|line| line.trim()).collect(),
+        is_of_whole_parts: count_outer(new) < count_outer(old),
+    }
 }
 
 fn outer_indent(lines: &[String]) -> &str {

@@ -8,111 +8,155 @@ mod region;
 use agentry_protocol::{ModelError, ToolCall, estimate_tokens};
 use serde_json::json;
 
+use self::compare::Loss;
 use crate::action::call;
-use crate::decide::Carried;
 use crate::dialogue::{Dialogue, STEADY, VARIED, form};
-use crate::fence::{code_block, opening_fence};
+use crate::fence::Fence;
 use crate::results::Page;
+use crate::words;
 
 /// The tokens that new code may take, beyond what is copied.
 const NEW_TOKENS: u64 = 1_500;
+const NO_BLOCK: &str = "That was not one whole code block.";
+const THE_END: &str = "(the end of the file)";
 
-/// Has the model write the file at `path`, which is missing or empty.
-pub(crate) async fn create(
-    dialogue: &mut Dialogue<'_>,
-    path: &str,
-    task: &str,
-) -> Result<Carried, ModelError> {
-    let question = format!("Task: {task}\nWrite the content of {path}. {}", how(path));
-    let is_plain = !path.ends_with(".md");
-    let Some(mut lines) = dialogue.write(&question, form(STEADY, NEW_TOKENS), is_plain).await?
-    else {
-        return Ok(Err("That was not one whole code block.".into()));
-    };
-    compare::drop_title(path, &[], &mut lines);
-    let content: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
-    Ok(Ok(call("file_write", json!({"path": path, "content": content}))))
+/// One file that is to be written.
+pub(crate) struct Job<'a> {
+    pub(crate) path: &'a str,
+    pub(crate) task: &'a str,
+    /// Whether the model is pressed if it changes nothing. Otherwise that is taken as its judgement.
+    pub(crate) must_change: bool,
 }
 
-/// Has the model rewrite the `page` of `path` if that is a short file, or else a part of it.
-pub(crate) async fn rewrite(
-    dialogue: &mut Dialogue<'_>,
-    path: &str,
-    page: &Page,
-    task: &str,
-) -> Result<Carried, ModelError> {
-    if page.lines.iter().all(|line| line.trim().is_empty()) && page.is_whole() {
-        return create(dialogue, path, task).await;
-    }
-    let (old, what) = if page.is_whole() && page.lines.len() <= region::MOST_LINES {
-        (&page.lines[..], format!("Write the whole updated {path}"))
-    } else {
-        let anchors = region::anchors(&page.lines);
-        let options: Vec<_> = anchors.iter().map(|(_, text)| *text).collect();
-        let question = format!("Task: {task}\nWhich line of {path} is nearest to the change?");
-        let picked = if options.is_empty() {
-            None
-        } else {
-            dialogue.pick(&question, "line", &options).await?
+pub(crate) enum Written {
+    Call(ToolCall),
+    /// The change belongs at the end of the file, which the model has yet to see.
+    NeedsEnd,
+    /// Why there is no call, in words for the model.
+    Nothing(String),
+}
+
+impl Job<'_> {
+    /// Has the model write the file, which is missing or empty.
+    pub(crate) async fn create(&self, dialogue: &mut Dialogue<'_>) -> Result<Written, ModelError> {
+        let (Self { path, task, .. }, fence) = (self, Fence::of(self.path, &[]));
+        let question = format!("Task: {task}\nWrite the content of {path}. {}", how(fence));
+        let Some(mut lines) = dialogue.write(&question, form(STEADY, NEW_TOKENS), fence).await?
+        else {
+            return Ok(Written::Nothing(NO_BLOCK.into()));
         };
-        let Some(picked) = picked else { return Ok(Err(format!("No line of {path} was chosen."))) };
-        let old = &page.lines[region::around(&page.lines, anchors[picked].0)];
-        (
-            old,
-            format!("This is a part of {path}:\n{}\nWrite the updated part", code_block(path, old)),
-        )
-    };
-    let is_plain = !path.ends_with(".md") && !old.iter().any(|line| line.contains("```"));
-    let most_tokens = NEW_TOKENS + estimate_tokens(&old.join("\n"));
-
-    let mut question =
-        format!("Task: {task}\n{what}. Change only what the task needs. {}", how(path));
-    let mut fault = String::new();
-    for temperature in [STEADY, VARIED] {
-        let new = dialogue.write(&question, form(temperature, most_tokens), is_plain).await?;
-        let advice = match new.map(|new| compare::tidy(path, old, new)) {
-            None => {
-                fault = "That was not one whole code block.".into();
-                "Write it again"
-            }
-            Some(new) if new == old => {
-                fault = format!("That leaves {path} as it was.");
-                "Say in one sentence what is wrong in it. Then write it with that changed"
-            }
-            Some(new) => match unwanted_loss(dialogue, old, &new).await? {
-                None => return Ok(Ok(edit_call(path, old, &new))),
-                Some(line) => {
-                    fault = format!("That loses `{line}`.");
-                    "Write it again with every other line kept"
-                }
-            },
-        };
-        question = format!("{fault} {advice}, in one code block.");
+        compare::drop_title(path, &[], &mut lines);
+        let content: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+        Ok(Written::Call(call("file_write", json!({"path": path, "content": content}))))
     }
-    Ok(Err(fault))
-}
 
-fn how(path: &str) -> String {
-    format!("Reply with one code block that begins with {}", opening_fence(path))
-}
-
-/// A line that `new` leaves out although the task does not ask for that. A small model often writes
-/// only the part that it changed, which would delete the rest.
-async fn unwanted_loss<'a>(
-    dialogue: &mut Dialogue<'_>,
-    old: &'a [String],
-    new: &[String],
-) -> Result<Option<&'a str>, ModelError> {
-    /// The loss of more is put down to a slip without asking about each.
-    const MOST_ASKED: usize = 4;
-    let lost = compare::lost_lines(old, new);
-    for line in lost.iter().take(MOST_ASKED) {
-        let question = format!("Does the task ask you to remove or replace `{line}`?");
-        if !dialogue.agrees(&question).await? {
-            return Ok(Some(line));
+    /// Has the model rewrite `page` if that is all of a short file, or else a part of it.
+    pub(crate) async fn edit(
+        &self,
+        page: &Page,
+        dialogue: &mut Dialogue<'_>,
+    ) -> Result<Written, ModelError> {
+        let Self { path, task, .. } = self;
+        if page.is_whole() && page.lines.iter().all(|line| region::is_blank(line)) {
+            return self.create(dialogue).await;
         }
+        if page.is_whole() && page.lines.len() <= region::MOST_LINES {
+            return self
+                .rewrite(&page.lines, &format!("Write the whole updated {path}"), dialogue)
+                .await;
+        }
+        let mut anchors = region::anchors(&page.lines);
+        anchors.push((
+            page.lines.iter().rposition(|line| !region::is_blank(line)).unwrap_or(0),
+            THE_END,
+        ));
+        let options: Vec<_> = anchors.iter().map(|(_, text)| *text).collect();
+        let question = format!(
+            "Task: {task}\nWhich line of {path} is nearest to the change? It may be {THE_END:?}."
+        );
+        let anchor = match dialogue.pick(&question, "line", &options).await?.map(|at| anchors[at]) {
+            Some((_, THE_END)) if page.has_more => return Ok(Written::NeedsEnd),
+            Some((anchor, _)) if anchor < page.lines.len() => anchor,
+            _ => return Ok(Written::Nothing(format!("No line of {path} was chosen."))),
+        };
+        let old = &page.lines[region::around(&page.lines, anchor)];
+        let part = Fence::of(path, old).around(old);
+        self.rewrite(
+            old,
+            &format!("This is a part of {path}:\n{part}\nWrite the updated part"),
+            dialogue,
+        )
+        .await
     }
-    Ok(None)
+
+    /// Asks for `old` again, as the `order` says, and a second time if the first will not do.
+    async fn rewrite(
+        &self,
+        old: &[String],
+        order: &str,
+        dialogue: &mut Dialogue<'_>,
+    ) -> Result<Written, ModelError> {
+        let (Self { path, task, .. }, fence) = (self, Fence::of(self.path, old));
+        let most_tokens = NEW_TOKENS + estimate_tokens(&old.join("\n"));
+        let tidy =
+            |new| if words::is_about_layout(task) { new } else { compare::tidy(path, old, new) };
+        let mut question = format!("Task: {task}\n{order}. Change only what the task needs.");
+        let mut fault = String::new();
+        for (temperature, is_first) in [(STEADY, true), (VARIED, false)] {
+            let asked = format!("{question} {}", how(fence));
+            let new = dialogue.write(&asked, form(temperature, most_tokens), fence).await?;
+            let advice;
+            (fault, advice) = match new.map(tidy) {
+                None => (NO_BLOCK.into(), "Write it again."),
+                Some(new) if new == old => {
+                    let fault = format!("That leaves {path} as it was.");
+                    if !self.must_change {
+                        return Ok(Written::Nothing(fault));
+                    }
+                    (fault, "Find what is wrong in it, and write it with that changed.")
+                }
+                Some(new) => {
+                    match self.unwanted(&compare::loss(old, &new), is_first, dialogue).await? {
+                        None => return Ok(Written::Call(edit_call(path, old, &new))),
+                        Some(line) => (
+                            format!("That loses `{line}`."),
+                            "Write it again with every other line kept.",
+                        ),
+                    }
+                }
+            };
+            question = format!("{fault} {advice}");
+        }
+        Ok(Written::Nothing(fault))
+    }
+
+    /// A lost line that the task does not ask to remove. A small model often writes only the part
+    /// that it changed, which would delete the rest.
+    async fn unwanted<'a>(
+        &self,
+        loss: &Loss<'a>,
+        is_first_try: bool,
+        dialogue: &mut Dialogue<'_>,
+    ) -> Result<Option<&'a str>, ModelError> {
+        const ASKED_ONE_BY_ONE: usize = 3;
+        // It is too quick to say yes, so a likely slip gets a second try before any question.
+        if is_first_try && loss.is_of_whole_parts && !words::is_about_removal(self.task) {
+            return Ok(loss.lines.first().copied());
+        }
+        let (first, rest) = loss.lines.split_at(loss.lines.len().min(ASKED_ONE_BY_ONE));
+        for lines in first.chunks(1).chain([rest]).filter(|lines| !lines.is_empty()) {
+            let question =
+                format!("Does the task ask you to remove or replace `{}`?", lines.join("`, and `"));
+            if !dialogue.agrees(&question).await? {
+                return Ok(lines.first().copied());
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn how(fence: Fence<'_>) -> String {
+    format!("Reply with one code block that begins with {}", fence.opening())
 }
 
 /// The line ends are left out, so that a file without a last one keeps it that way.

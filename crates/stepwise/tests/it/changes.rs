@@ -22,12 +22,35 @@ async fn only_the_change_is_written_whatever_the_model_alters_in_passing() {
 }
 
 #[tokio::test]
-async fn a_document_may_hold_code_blocks_of_its_own() {
+async fn layout_and_titles_can_be_what_the_task_is_about() {
+    for (task, before, after) in [
+        ("Remove the trailing spaces in f.txt.", "a = 1  \n", "a = 1\n"),
+        ("Bump f.txt.", "# f.txt, version 1\n\na\n", "# f.txt, version 2\n\na\n"),
+    ] {
+        let scene = Scene::new(&[("f.txt", before)]);
+        scene.play(task, &[&edit("f.txt"), &code(after), YES, "Done."]).await;
+        assert_eq!(scene.read("f.txt"), after);
+    }
+}
+
+#[tokio::test]
+async fn text_that_holds_code_blocks_is_never_cut_at_one() {
     let text = "# Titel\n\n```\nmake\n```\n\n```sh\nrun\n```\n";
-    let scene = Scene::new(&[("README.md", text)]);
     let fixed = text.replace("Titel", "Title");
-    scene.play("Fix the README.", &[&edit("README.md"), &code(&fixed), YES, "Done."]).await;
-    assert_eq!(scene.read("README.md"), fixed);
+    let long_fence = format!("````markdown\n{fixed}````\nTry:\n```sh\ncat README.md\n```");
+    let (short_fence, as_json) = (code(&fixed), json!({"text": fixed}).to_string());
+    for written in [&[&*long_fence][..], &[&short_fence, &as_json], &[&fixed, &as_json]] {
+        let scene = Scene::new(&[("README.md", text)]);
+        scene
+            .play("Fix the README.", &[&[&*edit("README.md")], written, &[YES, "Done."]].concat())
+            .await;
+        assert_eq!(scene.read("README.md"), fixed);
+    }
+
+    let (scene, indented) = (Scene::new(&[]), "help: |\n  ```\n  make\n  ```\nend: 1\n");
+    let create = choose("create", "path", "a.yml");
+    scene.play("Create a.yml.", &[&create, &code(indented), YES, "Done."]).await;
+    assert_eq!(scene.read("a.yml"), indented);
 }
 
 #[tokio::test]
@@ -37,12 +60,30 @@ async fn code_that_is_left_out_stays_unless_the_task_removes_it() {
     // Calling it a new file makes no difference.
     let create = choose("create", "path", "./f.py");
     let played =
-        scene.play("Change f.py.", &[&create, &code(part), NO, &code(&whole), YES, "Done."]).await;
-    assert!(played.asked[2].0.contains("`def other(x):`"));
+        scene.play("Change f.py.", &[&create, &code(part), &code(&whole), YES, "Done."]).await;
+    assert!(played.asked[2].0.contains("That loses `def other(x):`."));
     assert_eq!(scene.read("f.py"), whole);
 
     scene.play("Remove other from f.py.", &[&edit("f.py"), &code(part), YES, YES, "Done."]).await;
     assert_eq!(scene.read("f.py"), part);
+
+    let guarded = "def one():\n    check_access()\n    return 1\n";
+    let (scene, kept) = (Scene::new(&[("f.py", guarded)]), guarded.replace('1', "2"));
+    let played = scene
+        .play("Change f.py.", &[&edit("f.py"), &code(part), NO, &code(&kept), YES, "Done."])
+        .await;
+    assert!(played.asked[2].0.contains("remove or replace `check_access()`?"));
+    assert_eq!(scene.read("f.py"), kept);
+}
+
+#[tokio::test]
+async fn the_end_of_a_long_file_can_be_reached() {
+    let text: String = (0..200).map(|number| format!("value{number} = 0\n\n")).collect();
+    let scene = Scene::new(&[("f.txt", &text)]);
+    let (edit, end) = (edit("f.txt"), r#"{"line": "(the end of the file)"}"#);
+    let new = code("value199 = 0\nlast = 1\n");
+    scene.play("Append last to f.txt.", &[&edit, end, &edit, end, &new, YES, "Done."]).await;
+    assert_eq!(scene.read("f.txt"), text.replace("value199 = 0\n", "value199 = 0\nlast = 1\n"));
 }
 
 #[tokio::test]
@@ -109,24 +150,34 @@ async fn what_is_to_be_run_afterwards_is_run() {
 }
 
 #[tokio::test]
-async fn a_renaming_goes_on_until_the_name_is_gone() {
-    let scene =
-        Scene::new(&[("a.py", "old_name = 1\n"), ("b.py", "print(old_name, my_old_name)\n")]);
-    let (a, b) = (code("new = 1\n"), code("print(new, my_old_name)\n"));
-    let played = scene
-        .play("Rename old_name to new.", &[&edit("a.py"), &a, YES, &edit("b.py"), &b, YES, "Done."])
-        .await;
-    assert!(
-        played.asked[3].0.contains("`old_name` is still used.")
-            && !played.menu(3).contains(&"answer")
-    );
+async fn a_renaming_goes_on_to_each_file_that_the_model_says_it_concerns() {
+    let files = [("a.py", "old_name = 1\n"), ("b.py", "print(old_name, my_old_name)\n")];
+    let (edit, a, b) =
+        (edit("a.py"), code("new_name = 1\n"), code("print(new_name, my_old_name)\n"));
+    for (rest, after) in [(&[YES, &b][..], "print(new_name"), (&[NO], "print(old_name")] {
+        let scene = Scene::new(&files);
+        let played =
+            scene.play("Rename old_name.", &[&[&*edit, &a], rest, &[YES, "Done."]].concat()).await;
+        assert!(played.asked[2].0.contains("b.py still has `old_name`."));
+        assert!(played.finish.status == Status::Done && scene.read("b.py").starts_with(after));
+    }
+}
+
+#[tokio::test]
+async fn a_change_by_command_to_an_ignored_file_counts_and_so_does_finding_nothing_to_fix() {
+    let scene = Scene::new(&[(".ignore", "my.cfg\n"), ("my.cfg", "1\n")]);
+    let played = scene.play("Append 2 to my.cfg.", &[&run("echo 2 >> my.cfg"), YES, "Done."]).await;
+    assert_eq!(played.finish.status, Status::Done);
+    let played =
+        scene.play("Run it and fix what fails.", &[&run("true"), YES, "All is well."]).await;
     assert_eq!(played.finish.status, Status::Done);
 }
 
 #[tokio::test]
 async fn a_failure_is_reproduced_and_must_be_gone_without_a_change_to_the_tests() {
     let files = [("value.txt", "value 1\n"), ("test_value.sh", "grep -q 3 val*.txt\n")];
-    let (check, two, three) = (run("sh test_value.sh"), code("value 2\n"), code("value 3\n"));
+    let (check, two, three) =
+        (run("echo 5 | sh test_value.sh"), code("value 2\n"), code("value 3\n"));
     let edit = edit("value.txt");
     let scene = Scene::new(&files);
     let played = scene
@@ -134,14 +185,30 @@ async fn a_failure_is_reproduced_and_must_be_gone_without_a_change_to_the_tests(
         .await;
     assert_eq!(played.menu(0), ["run"]);
     assert_eq!(*played.paths(1, "edit"), json!(["value.txt"]));
-    assert!(played.asked[4].0.contains("`sh test_value.sh` still fails."));
+    assert!(played.asked[4].0.contains("`echo 5 | sh test_value.sh` still fails."));
     assert_eq!(played.calls.iter().filter(|call| call.starts_with("bash")).count(), 3);
     assert_eq!(played.finish.status, Status::Done);
 
-    let replies = [&*check, &edit, &edit, &two, &run("cat value.txt"), "", "", "", "", ""];
+    let replies = [
+        &*check,
+        &edit,
+        &edit,
+        &two,
+        &run("cat value.txt"),
+        &run("sh -c true"),
+        "",
+        "",
+        "",
+        "",
+        "",
+    ];
     let played = Scene::new(&files).play("Fix it, it fails.", &replies).await;
     assert!(
-        played.finish.error.unwrap().ends_with("did not finish: `sh test_value.sh` still fails.")
+        played
+            .finish
+            .error
+            .unwrap()
+            .ends_with("did not finish: `echo 5 | sh test_value.sh` still fails.")
     );
 }
 
@@ -163,4 +230,12 @@ async fn where_edits_are_refused_a_change_is_only_planned() {
     let played = scene.play("Change f.py.", &[NO, r#"{"action": "answer"}"#, "Return 2."]).await;
     assert_eq!(played.menu(1), ["search", "run", "answer"]);
     assert_eq!(played.finish.status, Status::Done);
+}
+
+#[tokio::test]
+async fn a_compaction_does_not_undo_what_is_known_of_the_turn() {
+    let mut scene = Scene::new(&[("f.txt", "size 1\n")]);
+    scene.is_forgetful = true;
+    let replies = [&*edit("f.txt"), &code("size 2\n"), r#"{"action": "answer"}"#, "Done."];
+    assert_eq!(scene.play("Change f.txt.", &replies).await.finish.status, Status::Done);
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use agentry_engine::{Agent, Dispatcher, Finish};
 use agentry_protocol::{
-    Assistant, CancellationToken, Filter, Message, Model, ModelError, ModelInfo, OnProgress, Reply,
-    ReplyForm, Request, Tool, Usage, async_trait,
+    Assistant, CancellationToken, Filter, Fitted, Message, Model, ModelError, ModelInfo,
+    OnProgress, Pressure, Reply, ReplyForm, Request, Tool, Usage, Window, async_trait,
 };
 use agentry_stepwise::{Project, Stepwise, TOOLS};
 use agentry_tool_shell::{Options, Shell};
@@ -41,6 +41,8 @@ pub(crate) struct Scene {
     folder: tempfile::TempDir,
     pub(crate) may_edit: bool,
     pub(crate) has_mini_tools: bool,
+    /// Whether the history is cut down to the task after each edit.
+    pub(crate) is_forgetful: bool,
 }
 
 /// A finished turn.
@@ -62,6 +64,8 @@ struct Script {
 
 struct Scripted(Mutex<Script>);
 
+struct Forgetful(Arc<Scripted>);
+
 impl Scene {
     pub(crate) fn new(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -70,7 +74,7 @@ impl Scene {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, content).unwrap();
         }
-        Self { folder, may_edit: true, has_mini_tools: false }
+        Self { folder, may_edit: true, has_mini_tools: false, is_forgetful: false }
     }
 
     pub(crate) fn read(&self, name: &str) -> String {
@@ -87,6 +91,9 @@ impl Scene {
             Project { workspace, hidden: Filter::default(), may_edit: Box::new(move || may_edit) };
         let stepwise = Arc::new(Stepwise::new(model.clone(), project));
         let mut agent = Agent::new(stepwise, Dispatcher::new(tools));
+        if self.is_forgetful {
+            agent = agent.with_window(Arc::new(Forgetful(model.clone())));
+        }
         let finish = agent.run(task, &CancellationToken::new()).await;
 
         let mut calls = Vec::new();
@@ -154,5 +161,26 @@ impl Model for Scripted {
         script.known = request.messages.to_vec();
         script.asked.push((question.text.clone(), form.clone()));
         Ok(Reply::new(Assistant::new(text, Vec::new()), Usage::default()))
+    }
+}
+
+#[async_trait]
+impl Window for Forgetful {
+    async fn fit(
+        &self,
+        _: &dyn Model,
+        request: Request<'_>,
+        _: u64,
+        _: Pressure,
+    ) -> Option<Fitted> {
+        let [task, .., Message::Tool(last)] = request.messages else { return None };
+        last.text.starts_with("Edited").then(|| {
+            self.0.0.lock().unwrap().known.clear();
+            Fitted::new(
+                vec![task.clone(), Message::note("A summary.")],
+                "summarised",
+                Usage::default(),
+            )
+        })
     }
 }
