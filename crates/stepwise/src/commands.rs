@@ -1,7 +1,6 @@
 //! What the harness knows about commands.
 
 use crate::project::Survey;
-use crate::words::is_test_file;
 
 /// Programs whose exit code says nothing about whether the project works.
 const VIEWERS: [&str; 20] = [
@@ -24,7 +23,7 @@ pub(crate) fn for_tests(survey: &Survey) -> Option<String> {
     if let Some((_, command)) = by_manifest.iter().find(|(manifest, _)| has(manifest)) {
         return Some((*command).into());
     }
-    let test = survey.files.iter().find(|file| file.ends_with(".py") && is_test_file(file))?;
+    let test = survey.files.iter().find(|file| file.ends_with(".py") && file.contains("test"))?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     if std::env::split_paths(&path).any(|folder| folder.join("pytest").is_file()) {
         return Some("python3 -m pytest -q".into());

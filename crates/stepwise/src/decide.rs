@@ -158,7 +158,12 @@ async fn carry_out(
     let repeat = || "You have done that already.".to_owned();
     Ok(match action {
         Action::Edit(path) | Action::Create(path) => {
-            write(Job { path, task, must_change: true }, situation, dialogue).await?
+            write(
+                Job { path, task, must_change: situation.is_likely_at_fault(path) },
+                situation,
+                dialogue,
+            )
+            .await?
         }
         Action::Read(path) => match project.locate(path) {
             (folder, Some(Kind::Folder)) => Ok(action::list(&folder)),

@@ -209,6 +209,18 @@ impl<'a> Situation<'a> {
         Some(self.tools.read(path, first_line, lines))
     }
 
+    /// Whether more than the model's choice says that the change belongs in `path`.
+    pub(crate) fn is_likely_at_fault(&self, path: &str) -> bool {
+        let turn = &self.turn;
+        let is_pointed_to = turn.failing_command.is_some()
+            || turn.hits.contains_key(path)
+            || turn.pages.len() == 1
+            || words::named_files(&turn.task, &self.survey).contains(&path);
+        is_pointed_to
+            && !words::is_test_file(path)
+            && (turn.writes_of(path) == 0 || self.flaw().is_some())
+    }
+
     pub(crate) fn objection_to_writing(&self, path: &str) -> Option<String> {
         let writes = self.turn.writes_of(path);
         let is_named = || words::named_files(&self.turn.task, &self.survey).contains(&path);

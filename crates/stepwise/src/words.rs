@@ -130,5 +130,5 @@ pub(crate) fn mentions(task: &str, any: &[&str]) -> bool {
 
 pub(crate) fn is_test_file(path: &str) -> bool {
     let mut words = path.split(['/', '_', '.', '-']);
-    words.any(|word| matches!(word, "test" | "tests" | "spec"))
+    words.any(|word| matches!(word, "test" | "tests" | "spec" | "check"))
 }

@@ -13,7 +13,7 @@ use crate::action::call;
 use crate::dialogue::{Dialogue, STEADY, VARIED, form};
 use crate::fence::Fence;
 use crate::results::Page;
-use crate::words;
+use crate::{menu, words};
 
 /// The tokens that new code may take, beyond what is copied.
 const NEW_TOKENS: u64 = 1_500;
@@ -24,7 +24,7 @@ const THE_END: &str = "(the end of the file)";
 pub(crate) struct Job<'a> {
     pub(crate) path: &'a str,
     pub(crate) task: &'a str,
-    /// Whether the model is pressed if it changes nothing. Otherwise that is taken as its judgement.
+    /// Whether the change surely belongs in it, so that the model is pressed if it makes none.
     pub(crate) must_change: bool,
 }
 
@@ -108,13 +108,7 @@ impl Job<'_> {
             let advice;
             (fault, advice) = match new.map(tidy) {
                 None => (NO_BLOCK.into(), "Write it again."),
-                Some(new) if new == old => {
-                    let fault = format!("That leaves {path} as it was.");
-                    if !self.must_change {
-                        return Ok(Written::Nothing(fault));
-                    }
-                    (fault, "Find what is wrong in it, and write it with that changed.")
-                }
+                Some(new) if new == old => return self.replace_words(old, dialogue).await,
                 Some(new) => {
                     match self.unwanted(&compare::loss(old, &new), is_first, dialogue).await? {
                         None => return Ok(Written::Call(edit_call(path, old, &new))),
@@ -128,6 +122,32 @@ impl Job<'_> {
             question = format!("{fault} {advice}");
         }
         Ok(Written::Nothing(fault))
+    }
+
+    /// Once a small model has copied `old` unchanged it does so again, but it can still point to the
+    /// fault.
+    async fn replace_words(
+        &self,
+        old: &[String],
+        dialogue: &mut Dialogue<'_>,
+    ) -> Result<Written, ModelError> {
+        let Self { path, task, must_change } = self;
+        let fault = format!("That leaves {path} as it was.");
+        if !must_change {
+            return Ok(Written::Nothing(fault));
+        }
+        let question = format!(
+            "{fault}\nTask: {task}\nQuote the few words in it that are wrong, and give what they should be."
+        );
+        let fields = ["wrong", "right"].map(|field| (field.into(), json!({"type": "string"})));
+        let reply = dialogue.choose(&question, menu::object(fields.into_iter().collect())).await?;
+        let text = old.join("\n");
+        Ok(match (reply["wrong"].as_str(), reply["right"].as_str()) {
+            (Some(wrong), Some(right)) if wrong != right && text.matches(wrong).count() == 1 => {
+                Written::Call(edit_call(path, old, &[text.replace(wrong, right)]))
+            }
+            _ => Written::Nothing(fault),
+        })
     }
 
     /// A lost line that the task does not ask to remove. A small model often writes only the part

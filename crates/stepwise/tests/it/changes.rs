@@ -109,6 +109,14 @@ async fn code_that_does_not_come_in_a_block_is_asked_for_as_json() {
 }
 
 #[tokio::test]
+async fn a_model_that_copies_the_fault_is_asked_to_point_to_it() {
+    let scene = Scene::new(&[("f.txt", "We dicsuss\nit.\n")]);
+    let (same, words) = (code(&scene.read("f.txt")), r#"{"wrong": "dicsuss", "right": "discuss"}"#);
+    scene.play("Fix the typo in f.txt.", &[&edit("f.txt"), &same, words, YES, "Done."]).await;
+    assert_eq!(scene.read("f.txt"), "We discuss\nit.\n");
+}
+
+#[tokio::test]
 async fn a_change_that_is_not_made_is_not_done() {
     let scene = Scene::new(&[("f.py", TWO)]);
     let (same, described) = (code(TWO), "You should return 2.");
