@@ -48,7 +48,7 @@ impl<'a> Situation<'a> {
             || may_have_run && survey.stamp != start.stamp && turn.failing_command.is_none();
         let may_write = can_write && (project.may_edit)();
         let intent = match start.intent {
-            _ if turn.is_about_piped_text && !words::reports_a_failure(&turn.task) => Intent::Tell,
+            _ if turn.is_about_piped_text => Intent::Tell,
             Intent::Act if turn.has_edited() => Intent::Change,
             Intent::Act | Intent::Change if may_write => start.intent,
             Intent::Act | Intent::Run if tools.has("bash") => Intent::Run,

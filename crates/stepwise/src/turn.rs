@@ -39,7 +39,7 @@ pub(crate) struct Turn {
     pub(crate) objection: Option<Objection>,
     /// Whether the answer must be JSON that fits a schema.
     pub(crate) has_answer_format: bool,
-    /// Whether the task came with piped text, and neither names any file of the project.
+    /// Whether the task is to work on piped text, as in "fix the grammar", and not on the project.
     pub(crate) is_about_piped_text: bool,
     /// Whether an edit is among the steps that a compaction has dropped.
     has_edited_earlier: bool,
@@ -123,10 +123,7 @@ impl Turn {
         let has_material = input.attachments.iter().any(|it| is_material(&it.name));
         let has_looked = self.has_looked || has_material || !input.images.is_empty();
         let attached = |name: &str| input.attachments.iter().find(|it| it.name == name);
-        let is_about_piped_text = attached("stdin").is_some_and(|piped| {
-            let mut paths = words::paths(&input.text).chain(words::paths(&piped.text));
-            paths.all(|path| project.locate(path).1.is_none())
-        });
+        let is_about_piped_text = attached("stdin").is_some() && words::is_about_prose(&input.text);
         let has_answer_format = attached("answer format").is_some();
         Self {
             task: input.text.clone(),

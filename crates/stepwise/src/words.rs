@@ -120,6 +120,12 @@ pub(crate) fn is_about_layout(task: &str) -> bool {
     )
 }
 
+/// Whether `task` speaks of a piece of writing, and of no file.
+pub(crate) fn is_about_prose(task: &str) -> bool {
+    mentions(task, &["grammar", "paragraph", "sentence", "spelling", "text"])
+        && paths(task).next().is_none()
+}
+
 pub(crate) fn is_about_removal(task: &str) -> bool {
     mentions(task, &["delete", "drop", "merge", "move", "remove", "replace", "rewrite", "simplify"])
 }

@@ -244,6 +244,6 @@ async fn where_edits_are_refused_a_change_is_only_planned() {
 async fn a_compaction_does_not_undo_what_is_known_of_the_turn() {
     let mut scene = Scene::new(&[("f.txt", "size 1\n")]);
     scene.is_forgetful = true;
-    let replies = [&*edit("f.txt"), &code("size 2\n"), r#"{"action": "answer"}"#, "Done."];
+    let replies = [&*edit("f.txt"), &code("size 2\n"), YES, "Done."];
     assert_eq!(scene.play("Change f.txt.", &replies).await.finish.status, Status::Done);
 }
