@@ -162,7 +162,7 @@ pub(crate) const ROWS: &[Row] = &[
         name: "llama.cpp",
         server: Some("http://127.0.0.1:8080"),
         window: WindowSource::LlamaCpp,
-        quirks: &[Quirk::ThinkingInTemplate],
+        quirks: &[Quirk::ThinkingInTemplate, Quirk::OneRequestPerConnection],
         ..SELF_HOSTED
     },
     Row {

@@ -61,6 +61,8 @@ pub(crate) enum Quirk {
     /// Thinking is turned off by an argument of the chat template.
     ThinkingInTemplate,
     NoReplySchema,
+    /// It hangs up after a reply without saying so, which fails a request that follows at once.
+    OneRequestPerConnection,
 }
 
 /// A change that is worth another attempt.

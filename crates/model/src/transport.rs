@@ -21,6 +21,7 @@ use url::Url;
 use crate::address::Address;
 use crate::failure::{Failure, Fault};
 use crate::net::{cause, http_client, read_up_to, successful};
+use crate::quirks::Quirk;
 use crate::{Provider, SetupError, Wire, framing};
 
 /// The events of one reply.
@@ -66,6 +67,9 @@ impl Transport {
         })?;
         if wire == Wire::Messages {
             add("anthropic-version", "2023-06-01");
+        }
+        if provider.quirks.contains(&Quirk::OneRequestPerConnection) {
+            add("connection", "close");
         }
         for (header, value) in &provider.headers {
             add(header, &value.0).ok_or_else(|| {

@@ -49,6 +49,15 @@ async fn a_server_that_refuses_schemas_is_asked_without() {
 }
 
 #[tokio::test]
+async fn llama_cpp_gets_a_new_connection_for_each_request() {
+    let server = Server::from_fn(|_| Turn::say("hello"));
+    let client = posing_as("llama.cpp", &server).build().unwrap();
+    greet(&client).await.reply();
+    greet(&client).await.reply();
+    assert!(server.headers().iter().all(|headers| headers["connection"] == "close"));
+}
+
+#[tokio::test]
 async fn only_ollama_is_sent_a_temperature_unasked() {
     for (provider, temperature) in
         [("ollama", json!(0.6)), ("vllm", Value::Null), ("groq", Value::Null)]
