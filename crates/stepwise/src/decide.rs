@@ -13,9 +13,9 @@ use crate::intent::Intent;
 use crate::menu::Menu;
 use crate::project::Project;
 use crate::record::Start;
-use crate::routine;
 use crate::situation::Situation;
 use crate::turn::{Memory, Objection, Turn};
+use crate::{routine, words};
 
 /// Choices for one reply that lead nowhere, such as a repeat.
 const MOST_CHOICES: usize = 5;
@@ -122,7 +122,9 @@ async fn edit_forgotten_file(
     }
     for (path, reason) in situation.files_left_out() {
         let question = format!("Task: {task}\n{reason}Does the task also need a change in {path}?");
-        let job = Job { path, task, must_change: !reason.is_empty() };
+        let must_change = !reason.is_empty() && words::is_about_renaming(task);
+        let task = format!("{task}\n{reason}");
+        let job = Job { path, task: task.trim_end(), must_change };
         if dialogue.agrees(&question).await?
             && let Ok(call) = write(job, situation, dialogue).await?
         {

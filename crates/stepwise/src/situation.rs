@@ -149,11 +149,15 @@ impl<'a> Situation<'a> {
         named
     }
 
-    /// The names from the task that the latest edit took out of its file, as a renaming does.
+    /// The names from the task that the latest edit took out: wholly or, in a renaming, in part.
     pub(crate) fn names_taken_out(&self) -> Vec<&str> {
         let Some((old, new)) = &self.turn.last_edit else { return Vec::new() };
         let mut names = words::identifiers(&self.turn.task);
-        names.retain(|name| words::holds(old, name) && !words::holds(new, name));
+        let is_renaming = words::is_about_renaming(&self.turn.task);
+        names.retain(|name| {
+            let left = words::uses(new, name);
+            left < words::uses(old, name) && (left == 0 || is_renaming)
+        });
         names
     }
 

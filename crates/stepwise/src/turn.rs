@@ -200,7 +200,7 @@ impl Turn {
             Action::Search(_) if results::has_too_many_hits(result) => Outcome::TooMany,
             Action::Search(word) => {
                 let hits = results::hits(result);
-                let whole = hits.iter().filter(|hit| words::holds(&hit.text, word));
+                let whole = hits.iter().filter(|hit| words::uses(&hit.text, word) > 0);
                 files_with_word.extend(whole.map(|hit| hit.path.clone()));
                 worked_if(self.learn_hits(hits))
             }

@@ -19,13 +19,14 @@ pub(crate) fn paths(text: &str) -> impl Iterator<Item = &str> {
     words(text).filter(|word| word.contains(['.', '/']))
 }
 
-/// Whether `name` stands in `text` as a whole word.
-pub(crate) fn holds(text: &str, name: &str) -> bool {
+/// How often `name` stands in `text` as a whole word.
+pub(crate) fn uses(text: &str, name: &str) -> usize {
     let goes_on = |c: char| c.is_alphanumeric() || c == '_';
-    text.match_indices(name).any(|(start, _)| {
-        let (before, after) = (text.split_at(start).0, text.split_at(start + name.len()).1);
+    let is_whole = |(start, _): &(usize, &str)| {
+        let (before, after) = (text.split_at(*start).0, text.split_at(start + name.len()).1);
         !before.ends_with(goes_on) && !after.starts_with(goes_on)
-    })
+    };
+    text.match_indices(name).filter(is_whole).count()
 }
 
 /// The files that `task` names, by their path or by a name that only one has.
@@ -124,6 +125,10 @@ pub(crate) fn is_about_layout(task: &str) -> bool {
 pub(crate) fn is_about_prose(task: &str) -> bool {
     mentions(task, &["grammar", "paragraph", "sentence", "spelling", "text"])
         && paths(task).next().is_none()
+}
+
+pub(crate) fn is_about_renaming(task: &str) -> bool {
+    mentions(task, &["rename", "everywhere"])
 }
 
 pub(crate) fn is_about_removal(task: &str) -> bool {

@@ -33,8 +33,8 @@ impl Lab {
 
     /// Has `agent` install an engine, and download and convert `model`, unless they are here.
     pub(super) fn fetch(&self, model: &str) -> Result<()> {
+        println!("Getting {model} ready, with a run that has no time for its task.");
         let mut agent = self.agent();
-        // With no time for the task, it ends as soon as the model is ready.
         agent.args([
             "--local",
             model,

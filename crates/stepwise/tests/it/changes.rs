@@ -172,6 +172,16 @@ async fn a_renaming_goes_on_to_each_file_that_the_model_says_it_concerns() {
 }
 
 #[tokio::test]
+async fn a_renaming_that_misses_a_place_in_its_own_file_goes_back_to_it() {
+    let scene = Scene::new(&[("a.py", "old_name = 1\nprint(old_name)\n")]);
+    let (half, whole) = ("new_name = 1\nprint(old_name)\n", "new_name = 1\nprint(new_name)\n");
+    scene
+        .play("Rename old_name.", &[&edit("a.py"), &code(half), YES, &code(whole), YES, "Done."])
+        .await;
+    assert_eq!(scene.read("a.py"), whole);
+}
+
+#[tokio::test]
 async fn a_change_by_command_to_an_ignored_file_counts_and_so_does_finding_nothing_to_fix() {
     let scene = Scene::new(&[(".ignore", "my.cfg\n"), ("my.cfg", "1\n")]);
     let played = scene.play("Append 2 to my.cfg.", &[&run("echo 2 >> my.cfg"), YES, "Done."]).await;
