@@ -15,7 +15,7 @@ use std::path::Path;
 pub use architecture::Architecture;
 pub use convert::convert;
 pub use quantise::Quantisation;
-pub use summary::Summary;
+pub use summary::{HEAD_BYTES, Summary};
 pub use tokenizer::Tokenizer;
 
 /// The files beside the weights that a conversion reads. It can do without all but the first two.

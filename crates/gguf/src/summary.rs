@@ -7,8 +7,8 @@ use std::path::Path;
 use crate::header::{MAGIC, Tag};
 use crate::{Error, file_error};
 
-/// The keys come first in the file, and the largest vocabularies take half of this.
-const HEAD_BYTES: u64 = 24 << 20;
+/// The bytes that hold all keys and the list of tensors. The largest vocabularies take half of this.
+pub const HEAD_BYTES: u64 = 24 << 20;
 
 /// What the head of a GGUF file says. The engine checks the rest.
 #[derive(Debug, Clone, Default, PartialEq)]

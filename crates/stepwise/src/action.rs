@@ -3,6 +3,8 @@
 use agentry_protocol::{ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
+use crate::commands;
+
 /// Enough to show where a word lives, at about a second of reading for each.
 const MOST_HITS: usize = 12;
 /// Tools that the actions make needless, or that a small model does better without.
@@ -58,7 +60,10 @@ impl Action {
             "read" => Self::Read(text("path")?),
             "edit" => Self::Edit(text("path")?),
             "create" => Self::Create(text("path")?),
-            "run" => Self::Run { command: text("command")?, network: choice["network"] == true },
+            "run" => Self::Run {
+                command: commands::as_installed(&text("command")?),
+                network: choice["network"] == true,
+            },
             "answer" => Self::Answer,
             "give_up" => Self::GiveUp,
             tool => Self::Call(tool.into(), choice["arguments"].clone()),

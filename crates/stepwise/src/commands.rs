@@ -24,8 +24,7 @@ pub(crate) fn for_tests(survey: &Survey) -> Option<String> {
         return Some((*command).into());
     }
     let test = survey.files.iter().find(|file| file.ends_with(".py") && file.contains("test"))?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    if std::env::split_paths(&path).any(|folder| folder.join("pytest").is_file()) {
+    if is_installed("pytest") {
         return Some("python3 -m pytest -q".into());
     }
     Some(match test.split_once('/') {
@@ -34,4 +33,32 @@ pub(crate) fn for_tests(survey: &Survey) -> Option<String> {
         }
         _ => "python3 -m unittest".into(),
     })
+}
+
+/// `command` with `python3` for `python`, or the like, where only that is installed. A small model
+/// does not think of it, even when it has been told that its program is missing.
+pub(crate) fn as_installed(command: &str) -> String {
+    let (program, arguments) = command.split_at(command.find(' ').unwrap_or(command.len()));
+    match !is_installed(program) && is_installed(&format!("{program}3")) {
+        true => format!("{program}3{arguments}"),
+        false => command.into(),
+    }
+}
+
+fn is_installed(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_program_gets_its_version_only_where_it_is_missing_without() {
+        let folder = tempfile::tempdir().unwrap();
+        let python = folder.path().join("python").display().to_string();
+        std::fs::write(format!("{python}3"), "").unwrap();
+        assert_eq!(super::as_installed(&format!("{python} a.py")), format!("{python}3 a.py"));
+        std::fs::write(&python, "").unwrap();
+        assert_eq!(super::as_installed(&python), python);
+    }
 }

@@ -62,6 +62,9 @@ fn reads(situation: &Situation<'_>) -> Vec<ToolCall> {
     let mut wanted = words::named_files(&turn.task, survey);
     if wanted.is_empty() && turn.hits.len() <= FEW_FILES {
         wanted.extend(turn.hits.keys().map(String::as_str));
+        if !words::is_about_tests(&turn.task) && !wanted.iter().all(|it| words::is_test_file(it)) {
+            wanted.retain(|path| !words::is_test_file(path));
+        }
     }
     first_reads(situation, wanted)
 }

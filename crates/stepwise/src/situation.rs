@@ -135,7 +135,7 @@ impl<'a> Situation<'a> {
         let runs: Vec<_> = steps.iter().filter(|step| step.action.is_command()).collect();
         let says_how =
             task.contains('`') || task.contains("make test") || words::paths(task).next().is_some();
-        let is_needed = words::mentions(task, &["test", "tests"])
+        let is_needed = words::is_about_tests(task)
             && self.tools.has("bash")
             && runs.iter().all(|step| step.outcome == Outcome::Fruitless)
             && !(says_how && runs.is_empty());
@@ -231,10 +231,13 @@ impl<'a> Situation<'a> {
         if writes >= MOST_WRITES_OF_A_FILE + self.turn.hits.get(path).map_or(0, Vec::len) {
             return Some(format!("{path} has been written often enough."));
         }
-        let would_bend_test = self.turn.failing_command.is_some()
-            && words::is_test_file(path)
-            && writes == 0
-            && !is_named();
+        let task = &self.turn.task;
+        let concerns_tests = words::is_about_renaming(task)
+            || words::is_about_tests(task) && self.turn.failing_command.is_none()
+            || self.turn.has_edited() && self.turn.failing_command.is_none();
+        let exists = self.survey.files.iter().any(|file| file == path);
+        let would_bend_test =
+            words::is_test_file(path) && exists && writes == 0 && !concerns_tests && !is_named();
         would_bend_test.then(|| "Fix the code, not its tests.".into())
     }
 }

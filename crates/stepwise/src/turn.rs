@@ -1,5 +1,6 @@
 //! What has been seen and done, worked out from the history.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use agentry_protocol::{Input, Message, ToolCall, ToolResult};
@@ -19,7 +20,7 @@ pub(crate) struct Turn {
     pub(crate) has_looked: bool,
     /// The latest lines seen of each file, with our own edits applied.
     pub(crate) pages: BTreeMap<String, Page>,
-    /// The lines that the latest search to reach each file has found.
+    /// The lines that the latest search to reach each file has found, those most like the task first.
     pub(crate) hits: BTreeMap<String, Vec<usize>>,
     /// Every step of this turn.
     pub(crate) steps: Vec<Step>,
@@ -221,7 +222,8 @@ impl Turn {
     }
 
     /// Tells whether there are any.
-    fn learn_hits(&mut self, hits: Vec<Hit>) -> bool {
+    fn learn_hits(&mut self, mut hits: Vec<Hit>) -> bool {
+        hits.sort_by_cached_key(|hit| Reverse(words::shared(&self.task, &hit.text)));
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
         for Hit { path, line, .. } in hits {
             by_file.entry(path).or_default().push(line);

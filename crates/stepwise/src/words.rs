@@ -19,6 +19,12 @@ pub(crate) fn paths(text: &str) -> impl Iterator<Item = &str> {
     words(text).filter(|word| word.contains(['.', '/']))
 }
 
+/// How many of the words of `task` stand in `line`. Short words other than numbers tell nothing.
+pub(crate) fn shared(task: &str, line: &str) -> usize {
+    let is_telling = |word: &&str| word.len() > 3 || word.starts_with(|c: char| c.is_ascii_digit());
+    words(task).filter(is_telling).filter(|word| uses(line, word) > 0).count()
+}
+
 /// How often `name` stands in `text` as a whole word.
 pub(crate) fn uses(text: &str, name: &str) -> usize {
     let goes_on = |c: char| c.is_alphanumeric() || c == '_';
@@ -125,6 +131,10 @@ pub(crate) fn is_about_layout(task: &str) -> bool {
 pub(crate) fn is_about_prose(task: &str) -> bool {
     mentions(task, &["grammar", "paragraph", "sentence", "spelling", "text"])
         && paths(task).next().is_none()
+}
+
+pub(crate) fn is_about_tests(task: &str) -> bool {
+    mentions(task, &["test", "tests"])
 }
 
 pub(crate) fn is_about_renaming(task: &str) -> bool {

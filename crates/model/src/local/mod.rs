@@ -12,6 +12,7 @@ mod names;
 mod release;
 mod remote;
 mod server;
+mod store;
 mod template;
 mod weights;
 
@@ -24,10 +25,9 @@ use agentry_protocol::{ModelError, ModelErrorKind};
 use self::engine::{Engine, Folders};
 use self::hub::{Hub, HubError};
 use self::install::Installer;
-use self::logged::Logged;
 use self::machine::Gpu;
 use self::release::Release;
-use self::server::Launch;
+use self::server::{Launch, Running};
 use self::weights::Weights;
 use crate::quirks::Quirk;
 use crate::{Provider, SetupError};
@@ -47,7 +47,7 @@ pub struct LocalModel {
     gpu: Gpu,
     release: Option<Release>,
     notices: Vec<String>,
-    server: Option<Logged>,
+    server: Option<Running>,
 }
 
 impl LocalModel {
@@ -140,9 +140,10 @@ impl LocalModel {
         let engine = self.engine()?;
         self.convert(|_, _| {}).await?;
         let launch = Launch::new(&engine, &self.weights, context_window, &self.folders.cache);
-        let (process, mut provider) =
+        let (running, mut provider) =
             launch.map_err(unavailable)?.start().await.map_err(unavailable)?;
-        if machine::has_avx2() && server::lacks_vector_instructions(&process.first_words()) {
+        if machine::has_avx2() && server::lacks_vector_instructions(&running.process.first_words())
+        {
             self.notices.push(self.slow_build_warning(&engine));
         }
         provider.quirks.push(Quirk::StatedSampling);
@@ -150,7 +151,7 @@ impl LocalModel {
             // Thinking takes minutes a step on a processor, and most Vulkan devices are built into one.
             provider.quirks.push(Quirk::ThinksOnlyIfAsked);
         }
-        self.server = Some(process);
+        self.server = Some(running);
         Ok(provider)
     }
 

@@ -9,13 +9,13 @@ use std::time::Duration;
 use agentry_gguf::Summary;
 use agentry_sandbox::Command;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout};
 
 use super::download::hex;
 use super::engine::{Engine, Kind};
 use super::logged::Logged;
 use super::machine::Gpu;
+use super::store::Store;
 use super::{Weights, file_error, template};
 use crate::failure::Fault;
 use crate::transport::Transport;
@@ -25,6 +25,13 @@ use crate::{Provider, SetupError};
 const USUAL_WINDOW: u64 = 32_768;
 const LONGEST_START: Duration = Duration::from_secs(600);
 const BETWEEN_POLLS: Duration = Duration::from_millis(100);
+
+/// An engine that ends when this is dropped.
+#[derive(Debug)]
+pub(super) struct Running {
+    pub(super) process: Logged,
+    _store: Option<Store>,
+}
 
 /// What an engine is started with.
 pub(super) struct Launch<'a> {
@@ -49,18 +56,17 @@ impl<'a> Launch<'a> {
         Ok(Self { engine, weights, cache, summary, window, port })
     }
 
-    /// Starts the engine and waits until it has loaded the weights. Returns its process, and the way
-    /// to it.
-    pub(super) async fn start(self) -> Result<(Logged, Provider), SetupError> {
-        let (process, provider) = match self.engine.kind {
+    /// Starts the engine and waits until it has loaded the weights. Returns it, and the way to it.
+    pub(super) async fn start(self) -> Result<(Running, Provider), SetupError> {
+        let (running, provider) = match self.engine.kind {
             Kind::LlamaCpp => self.llama_cpp().await?,
             Kind::Ollama => self.ollama().await?,
         };
-        let log = Some(process.log.clone());
-        Ok((process, Provider { log, ..provider }))
+        let log = Some(running.process.log.clone());
+        Ok((running, Provider { log, ..provider }))
     }
 
-    async fn llama_cpp(&self) -> Result<(Logged, Provider), SetupError> {
+    async fn llama_cpp(&self) -> Result<(Running, Provider), SetupError> {
         let key = secret().map_err(file_error(Path::new(RANDOM)))?;
         let mut command = Command::new(&self.engine.program)
             .args(["--host", "127.0.0.1", "--port", &self.port.to_string()])
@@ -77,17 +83,17 @@ impl<'a> Launch<'a> {
         }
         let provider = self.provider("llama.cpp", self.weights.name())?.with_key(key);
         let process = self.spawn(command, &Transport::new(&provider)?, "/health").await?;
-        Ok((process, provider))
+        Ok((Running { process, _store: None }, provider))
     }
 
     /// Ollama gets a store and a home of its own, so that the user's are left alone.
-    async fn ollama(&self) -> Result<(Logged, Provider), SetupError> {
+    async fn ollama(&self) -> Result<(Running, Provider), SetupError> {
         let home = self.cache.join("ollama");
-        let digest = link_blob(self.weights.path(), &home.join("models/blobs"))?;
+        let store = Store::for_import(&home, self.weights.path())?;
         let mut command = Command::new(&self.engine.program)
             .arg("serve")
             .env("HOME", &home)
-            .env("OLLAMA_MODELS", home.join("models"))
+            .env("OLLAMA_MODELS", store.path())
             .env("OLLAMA_HOST", format!("127.0.0.1:{}", self.port))
             .env("OLLAMA_CONTEXT_LENGTH", self.window.to_string())
             // One slot that is never unloaded keeps the last prompt, so the next need not be read again.
@@ -104,24 +110,25 @@ impl<'a> Launch<'a> {
         let transport = Transport::new(&provider)?;
         let process = self.spawn(command, &transport, "/api/version").await?;
 
-        let mut import = json!({"model": name, "files": {"model.gguf": digest}, "stream": false});
+        let mut import =
+            json!({"model": name, "files": {"model.gguf": store.digest()}, "stream": false});
         // Its usual penalty on repeated tokens spoils code that has to be copied.
         import["parameters"] = json!({"repeat_penalty": 1.0});
         for (field, value) in template::for_ollama(&self.summary) {
             import[field] = value;
         }
-        // A request without a prompt only loads the model.
-        for (path, body) in [("/api/create", import), ("/api/generate", json!({"model": name}))] {
-            let answer =
-                transport.json(transport.address().beside(path), Some(body), LONGEST_START);
-            if let Err(failure) = answer.await {
+        let post = async |path: &str, body| {
+            let url = transport.address().beside(path);
+            transport.json(url, Some(body), LONGEST_START).await.map_err(|failure| {
                 let (cause, log) = (failure.message, process.log.display());
-                return Err(SetupError(format!(
-                    "ollama could not run {name}: {cause} (see {log})"
-                )));
-            }
-        }
-        Ok((process, provider))
+                SetupError(format!("ollama could not run {name}: {cause} (see {log})"))
+            })
+        };
+        post("/api/create", import).await?;
+        store.link_weights()?;
+        // A request without a prompt only loads the model.
+        post("/api/generate", json!({"model": name})).await?;
+        Ok((Running { process, _store: Some(store) }, provider))
     }
 
     fn provider(&self, name: &str, model: String) -> Result<Provider, SetupError> {
@@ -167,18 +174,6 @@ pub(super) fn lacks_vector_instructions(log: &str) -> bool {
             && !line.contains("offloaded 0/")
     });
     log.contains("SSE3=1") && !log.contains("AVX2=1") && !uses_gpu
-}
-
-/// Puts `file` in Ollama's store without a copy, and returns its digest there. The digest is that of
-/// its path, because hashing gigabytes would delay every start.
-fn link_blob(file: &Path, blobs: &Path) -> Result<String, SetupError> {
-    let digest = hex(&Sha256::digest(file.as_os_str().as_encoded_bytes()));
-    let link = blobs.join(format!("sha256-{digest}"));
-    fs::create_dir_all(blobs).map_err(file_error(blobs))?;
-    match std::os::unix::fs::symlink(file, &link) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(file_error(&link)(error)),
-        _ => Ok(format!("sha256:{digest}")),
-    }
 }
 
 /// `name` in the characters and the length that Ollama accepts.

@@ -77,6 +77,19 @@ async fn code_that_is_left_out_stays_unless_the_task_removes_it() {
 }
 
 #[tokio::test]
+async fn of_many_places_with_a_name_the_one_most_like_the_task_is_shown_and_no_test() {
+    let filler = "x\n".repeat(80);
+    let code_file = format!("{filler}max_open: usize\n{filler}\nmax_open: 10\n\n{filler}");
+    let scene = Scene::new(&[("lib.txt", &code_file), ("tests/a.txt", "max_open(1)\n")]);
+    let replies =
+        [&*edit("lib.txt"), r#"{"line": "max_open: 10"}"#, &code("max_open: 20\n"), YES, "Done."];
+    let played = scene.play("Change max_open from 10 to 20.", &replies).await;
+    assert_eq!(played.calls, ["grep_content max_open", "file_read lib.txt", "file_edit lib.txt"]);
+    assert_eq!(*played.paths(0, "edit"), json!(["lib.txt"]));
+    assert_eq!(scene.read("lib.txt"), code_file.replace("10", "20"));
+}
+
+#[tokio::test]
 async fn the_end_of_a_long_file_can_be_reached() {
     let text: String = (0..200).map(|number| format!("value{number} = 0\n\n")).collect();
     let scene = Scene::new(&[("f.txt", &text)]);

@@ -100,7 +100,9 @@ async fn ollama_gets_a_store_of_its_own_and_a_slow_build_is_named() {
         }
         let told = fs::read_to_string(&told).unwrap();
         let (address, store) = told.trim().split_once(' ').unwrap();
-        assert_eq!(store, machine.path("ollama/models").to_str().unwrap());
+        assert!(store.starts_with(machine.path("ollama").to_str().unwrap()));
+        // The import must not reach the user's own file.
+        assert!(!blob(store).is_symlink() && fs::read(blob(store)).unwrap() == CHATML);
         let port = address.strip_prefix("127.0.0.1:").unwrap().parse().unwrap();
         let server = Server::on_port(port, [Turn::say("hello")]);
         server.with_page("/api/create", page(json!({}))).with_page("/api/generate", page(json!({})))
@@ -109,12 +111,20 @@ async fn ollama_gets_a_store_of_its_own_and_a_slow_build_is_named() {
         tokio::join!(local.start(None), timeout(Duration::from_secs(60), serve));
     let (provider, server) = (provider.unwrap(), server.unwrap());
 
-    let blob = fs::read_dir(machine.path("ollama/models/blobs")).unwrap().next().unwrap().unwrap();
-    assert_eq!(blob.path().read_link().unwrap(), machine.path("m.gguf"));
+    let told = fs::read_to_string(&told).unwrap();
+    let blob = blob(told.trim().split_once(' ').unwrap().1);
+    assert_eq!(blob.read_link().unwrap(), machine.path("m.gguf"));
     greet(&Client::builder(provider, "m").build().unwrap()).await;
     assert_eq!(server.requests()[0]["temperature"], 0.6);
     #[cfg(target_arch = "x86_64")]
     if std::arch::is_x86_feature_detected!("avx2") {
         assert!(local.take_notices()[0].contains("built without AVX2"));
     }
+    drop(local);
+    assert!(!blob.is_symlink() && machine.path("m.gguf").exists());
+}
+
+/// The one file in the store of an Ollama.
+fn blob(store: &str) -> std::path::PathBuf {
+    fs::read_dir(format!("{store}/blobs")).unwrap().next().unwrap().unwrap().path()
 }
