@@ -60,7 +60,8 @@ fn reads(situation: &Situation<'_>) -> Vec<ToolCall> {
         return Vec::new();
     }
     let mut wanted = words::named_files(&turn.task, survey);
-    if wanted.is_empty() && turn.hits.len() <= FEW_FILES {
+    let has_searched = turn.recent_steps().iter().any(|it| matches!(it.action, Action::Search(_)));
+    if wanted.is_empty() && has_searched && turn.hits.len() <= FEW_FILES {
         wanted.extend(turn.hits.keys().map(String::as_str));
         if !words::is_about_tests(&turn.task) && !wanted.iter().all(|it| words::is_test_file(it)) {
             wanted.retain(|path| !words::is_test_file(path));

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// More would take minutes to write, and the model drifts as it copies.
 pub(super) const MOST_LINES: usize = 50;
+/// The most lines of a part of a longer file.
+const MOST_BLOCK_LINES: usize = 25;
 const LONGEST_ANCHOR: usize = 120;
 /// The lines on each side of the anchor, where no block around it is short enough.
 const MARGIN: usize = 8;
@@ -31,7 +33,7 @@ pub(super) fn around(lines: &[String], anchor: usize) -> Range<usize> {
         let start = (0..=anchor).rev().find(begins).unwrap_or(0);
         let end = (anchor + 1..lines.len()).find(begins).unwrap_or(lines.len());
         let block = without_blank_ends(lines, start..end);
-        if block.len() <= MOST_LINES {
+        if block.len() <= MOST_BLOCK_LINES {
             return block;
         }
     }
