@@ -8,7 +8,7 @@ use agentry_text::printable;
 use crate::exit::{Exit, Failure};
 
 /// Where a line cannot be redrawn, slow work prints one this often.
-pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(4);
 pub(crate) const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Whether stderr is a terminal on which a line can be overwritten.

@@ -3,7 +3,7 @@
 //! There are two stacks. An undo pops a step from one and pushes what it did to the files onto the
 //! other, and a redo does the same the other way round.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{io, mem};
 
 use agentry_protocol::Restore;
@@ -112,6 +112,12 @@ impl Ledger {
 
     pub(crate) fn add(&mut self, changes: Vec<Change>) -> io::Result<()> {
         self.write(changes.into_iter().map(Record::Change).collect())
+    }
+
+    /// The latest change of each path in the step on top.
+    pub(crate) fn latest_changes(&self) -> BTreeMap<&Key, &Change> {
+        let changes = self.stacks.done.last().into_iter().flat_map(|step| &step.changes);
+        changes.map(|change| (&change.path, change)).collect()
     }
 
     pub(crate) fn caveat(&mut self, text: String) -> io::Result<()> {

@@ -231,6 +231,11 @@ impl Tracker {
                 None => {}
             }
         }
+        if self.watch.killed {
+            // The kill may have come after the ledger got a change, and before the trail did.
+            let recorded = self.ledger.latest_changes();
+            changes.retain(|change| recorded.get(&change.path) != Some(&change));
+        }
         for change in &changes {
             change.sides().filter_map(Node::hash).for_each(|hash| self.contents.promote(hash));
             let is_named = self.watch.named.contains(&change.path);

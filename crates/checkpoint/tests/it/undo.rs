@@ -215,6 +215,24 @@ async fn a_call_that_a_kill_cut_short_can_be_undone() {
     }
 }
 
+#[tokio::test]
+async fn a_change_that_was_recorded_just_before_a_kill_is_not_recorded_twice() {
+    let mut project = Project::new("echo 0 > f");
+    project.write("f", "1\n").await;
+    let snapshot =
+        project.checkpoints.before(&[Effect::Write { path: project.root.join("f") }]).await;
+    let trail = project.state.join("checkpoints/one/tree.jsonl");
+    let trail_in_call = fs::read(&trail).unwrap();
+    project.user("echo 2 > f");
+    snapshot.finish().await;
+    // The kill comes after the ledger has the change, and before the trail has.
+    std::mem::forget(project.checkpoints.clone());
+    fs::write(&trail, trail_in_call).unwrap();
+    project.restart();
+    project.undo().await;
+    assert_eq!(project.read("f"), "0\n");
+}
+
 /// A limit on the size of files stands in for a full disk. It binds a whole process, so that half
 /// of the test runs in another.
 #[tokio::test]
