@@ -94,12 +94,15 @@ fn first_reads(situation: &Situation<'_>, mut paths: Vec<&str>) -> Vec<ToolCall>
     paths.into_iter().filter_map(|path| situation.read(path)).collect()
 }
 
-/// After an edit, the command that failed before it.
+/// After an edit, the command that failed before it, with the network if it had that.
 fn rerun(situation: &Situation<'_>) -> Vec<ToolCall> {
     let turn = &situation.turn;
     let has_run = turn.recent_steps().iter().any(|step| matches!(step.action, Action::Run { .. }));
     match &turn.failing_command {
-        Some(command) if turn.has_edited() && !has_run => vec![action::run(command, false)],
+        Some(command) if turn.has_edited() && !has_run => {
+            let with_network = Action::Run { command: command.clone(), network: true };
+            vec![action::run(command, turn.steps.iter().any(|step| step.action == with_network))]
+        }
         _ => Vec::new(),
     }
 }

@@ -270,3 +270,12 @@ async fn a_compaction_does_not_undo_what_is_known_of_the_turn() {
     let replies = [&*edit("f.txt"), &code("size 2\n"), YES, "Done."];
     assert_eq!(scene.play("Change f.txt.", &replies).await.finish.status, Status::Done);
 }
+
+#[tokio::test]
+async fn a_command_that_had_the_network_is_run_again_with_it() {
+    let scene = Scene::new(&[("f.txt", "size 1\n"), ("t.sh", "grep -q 2 f*.txt\n")]);
+    let online = json!({"action": "run", "command": "sh t.sh", "network": true}).to_string();
+    let replies = [&*online, &edit("f.txt"), &code("size 2\n"), YES, "Done."];
+    let played = scene.play("Fix f.txt, it fails.", &replies).await;
+    assert_eq!(played.calls.iter().filter(|call| *call == "bash sh t.sh with network").count(), 2);
+}

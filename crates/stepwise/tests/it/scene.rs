@@ -101,7 +101,8 @@ impl Scene {
             let Message::Assistant(said) = message else { continue };
             for call in &said.calls {
                 let first = call.arguments.as_object().unwrap().values().next().unwrap();
-                calls.push(format!("{} {}", call.name, first.as_str().unwrap()));
+                let network = if call.arguments["network"] == true { " with network" } else { "" };
+                calls.push(format!("{} {}{network}", call.name, first.as_str().unwrap()));
             }
         }
         let script = std::mem::take(&mut *model.0.lock().unwrap());
